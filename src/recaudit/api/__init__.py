@@ -1,0 +1,1 @@
+"""The public verbs, which the recaudit package exports."""

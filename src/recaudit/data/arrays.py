@@ -1,0 +1,105 @@
+"""Array types and the few set operations on pairs that several packages need."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Sparse: TypeAlias = Any  # a scipy.sparse.csr_array; SciPy ships no type information
+MISSING = -1
+
+
+def pair_codes(left: Array, right: Array) -> Array:
+    """One sortable integer per pair of numbers."""
+    codes: Array = (left.astype(np.int64) << 32) | right.astype(np.int64)
+    return codes
+
+
+def split_codes(codes: Array) -> tuple[Array, Array]:
+    return codes >> 32, codes & 0xFFFFFFFF
+
+
+def distinct(values: Array) -> Array:
+    """Sorted distinct values; several times faster than np.unique's hash table on large integers."""
+    ordered = np.sort(values)
+    return ordered[np.r_[True, ordered[1:] != ordered[:-1]]] if len(ordered) else ordered
+
+
+def contains(sorted_values: Array, wanted: Array) -> Array:
+    if not len(sorted_values):
+        return np.zeros(len(wanted), bool)
+    found: Array = sorted_values[np.searchsorted(sorted_values, wanted).clip(max=len(sorted_values) - 1)] == wanted
+    return found
+
+
+def first_occurrences(values: Array) -> Array:
+    """Positions of the first appearance of each distinct value, in order."""
+    return np.sort(np.unique(values, return_index=True)[1])
+
+
+def repeats(values: Array) -> Array:
+    """Mask of the entries that an earlier entry already holds."""
+    mask = np.zeros(len(values), bool)
+    ordered = np.sort(values)
+    repeated = distinct(ordered[1:][ordered[1:] == ordered[:-1]])
+    if len(repeated):
+        suspects = np.flatnonzero(contains(repeated, values))
+        mask[suspects] = True
+        mask[suspects[first_occurrences(values[suspects])]] = False
+    return mask
+
+
+def extent(*arrays: Array) -> int:
+    """The length of an array that all these numbers index."""
+    return max((int(values.max()) + 1 for values in arrays if len(values)), default=0)
+
+
+def lookup(table: Array, numbers: Array) -> Array:
+    """table[numbers], with MISSING for numbers outside the table."""
+    found = np.full(len(numbers), MISSING, np.int64)
+    inside = (numbers >= 0) & (numbers < len(table))
+    found[inside] = table[numbers[inside]]
+    return found
+
+
+def inverse(mapping: Array, size: int) -> Array:
+    result = np.full(size, MISSING, np.int64)
+    mapped = np.flatnonzero(mapping >= 0)
+    result[mapping[mapped]] = mapped
+    return result
+
+
+def binary_matrix(rows: Array, columns: Array, shape: tuple[int, int]) -> Sparse:
+    entries = (rows.astype(np.int32, copy=False), columns.astype(np.int32, copy=False))
+    matrix = sp.csr_array((np.ones(len(rows), np.float32), entries), shape=shape)
+    matrix.data[:] = 1
+    return matrix
+
+
+def row_numbers(matrix: Sparse) -> Array:
+    """The row of each stored entry."""
+    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
+
+
+def column_counts(matrix: Sparse) -> Array:
+    return np.bincount(matrix.indices, minlength=matrix.shape[1])
+
+
+def unit_rows(matrix: Sparse) -> Sparse:
+    """A float32 copy whose non-zero rows have length 1."""
+    result = sp.csr_array(matrix, dtype=np.float32, copy=True)
+    rows = row_numbers(result)
+    lengths = np.sqrt(np.bincount(rows, result.data.astype(np.float64) ** 2, minlength=result.shape[0]))
+    result.data /= np.maximum(lengths, 1e-30).astype(np.float32)[rows]
+    return result
+
+
+def rank_in_group(groups: Array, *order_by: Array) -> Array:
+    """Each entry's position, from 0, among the entries of its group; the first key decides first."""
+    order = np.lexsort((*reversed(order_by), groups))
+    sizes = np.bincount(groups)
+    ranks = np.empty(len(groups), np.int64)
+    ranks[order] = np.arange(len(groups)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return ranks

@@ -1,0 +1,1 @@
+"""Item vectors from text, a graph or a sentence encoder."""

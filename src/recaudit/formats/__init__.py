@@ -1,0 +1,1 @@
+"""Find, read and write the layouts that releases come in."""

@@ -1,0 +1,1 @@
+"""Closed-form baselines and neural methods."""

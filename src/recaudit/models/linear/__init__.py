@@ -1,0 +1,1 @@
+"""Item-to-item models with a closed form, and their selection on validation data."""

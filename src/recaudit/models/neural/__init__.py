@@ -1,0 +1,1 @@
+"""The eleven neural methods and their trainer. Nothing else in recaudit imports PyTorch."""

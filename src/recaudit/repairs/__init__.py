@@ -1,0 +1,1 @@
+"""Write corrected copies of a release."""

@@ -1,0 +1,1 @@
+"""Result types and their terminal, HTML, Markdown, LaTeX and CSV views."""

@@ -1,0 +1,1 @@
+"""Training runs: their records, their logs and the verdict on their budget."""

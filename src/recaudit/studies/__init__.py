@@ -1,0 +1,1 @@
+"""Plan, store, execute and compare many runs."""

@@ -1,0 +1,1 @@
+"""A seeded, synthetic model-hub release with planted faults."""
