@@ -1,0 +1,45 @@
+"""What every benchmark needs: the real data, clocks, peak memory, and a fresh process per measurement."""
+
+import json
+import os
+import resource
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+GIB = 2**30
+
+
+def real_data(name):
+    folder = Path(os.environ.get("RECAUDIT_DATA", Path(__file__).parents[2] / "shared" / "data")) / name
+    if not folder.exists():
+        print(f"skipped: {name} is not in RECAUDIT_DATA")
+        sys.exit(0)
+    return folder
+
+
+def timed(function, *arguments, **keywords):
+    started = time.perf_counter()
+    result = function(*arguments, **keywords)
+    return result, time.perf_counter() - started
+
+
+def peak_gib():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / GIB
+
+
+def in_fresh_process(script, *arguments, python=sys.executable, cwd=None):
+    """Run a script whose last line of output is JSON. A process of its own makes its peak memory its own."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
+    command = [str(python), str(Path(script).resolve()), *map(str, arguments)]
+    finished = subprocess.run(command, env=environment, cwd=cwd, text=True, capture_output=True, check=False)
+    if finished.returncode:
+        sys.exit(finished.stderr)
+    return json.loads(finished.stdout.splitlines()[-1])
+
+
+def against_target(what, value, *, at_most=None, at_least=None):
+    met = value <= at_most if at_least is None else value >= at_least
+    target = f"at most {at_most}" if at_least is None else f"at least {at_least}"
+    print(f"{what}: {value:.3g} (target {target}: {'met' if met else 'MISSED'})", flush=True)

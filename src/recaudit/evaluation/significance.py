@@ -1,0 +1,36 @@
+"""Intervals and paired tests over users."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import stdtr
+
+from recaudit.data.arrays import Array
+
+LEVEL = 0.05
+_RESAMPLES = 2000
+
+
+def bootstrap_interval(values: Array, seed: int = 0) -> tuple[float, float]:
+    """A 95% percentile interval of the mean. Resampling counts of the distinct values is the same, and far cheaper."""
+    levels, counts = np.unique(values, return_counts=True)
+    draws = np.random.default_rng(seed).multinomial(len(values), counts / len(values), size=_RESAMPLES)
+    low, high = np.quantile(draws @ levels / len(values), [LEVEL / 2, 1 - LEVEL / 2])
+    return float(low), float(high)
+
+
+def paired_p_value(differences: Array) -> float:
+    """Two-sided paired t-test."""
+    if len(differences) < 2 or not differences.any():
+        return 1.0
+    error = differences.std(ddof=1) / np.sqrt(len(differences))
+    if not error:  # every user moved by the same amount: fall back on the sign test
+        return float(min(1.0, 2.0 ** (1 - len(differences))))
+    return float(2 * stdtr(len(differences) - 1, -abs(differences.mean() / error)))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    order = np.argsort(p_values, kind="stable")
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    return [float(value) for value in adjusted]
