@@ -8,7 +8,7 @@ from recaudit.data.dataset import to_dataset
 from recaudit.formats.discover import read_release
 from recaudit.models.linear.selection import Options, select
 
-L2_GRID, WEIGHT_GRID = (20, 50, 100), (5, 10, 20)
+L2_GRID, WEIGHT_GRID = (100, 200, 500), (2, 5, 10)
 
 
 def main():
