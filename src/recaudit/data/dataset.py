@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from recaudit.data.arrays import MISSING, Array, Sparse, binary_matrix, contains, distinct, pair_codes, row_numbers
+from recaudit.data.arrays import MISSING, Array, Sparse, binary_matrix, distinct, inverse, lookup, pair_codes, row_numbers
 from recaudit.data.ids import without_type
-from recaudit.data.joins import feature_rows, gather, item_entities, text_rows, user_entity_join
+from recaudit.data.joins import feature_rows, gather, item_entities, text_rows
 from recaudit.data.leaks import leaked_triples
-from recaudit.data.release import UNSPLIT, Bundle, Pairs
+from recaudit.data.matching import Match
+from recaudit.data.release import UNSPLIT, Bundle, Graph, Pairs
 from recaudit.data.splitting import carve_validation, split_pairs
 from recaudit.errors import RefusedError
 
@@ -47,6 +48,7 @@ class Dataset:
     text: pl.DataFrame | None = None
     features: Array | None = None
     carved: bool = False  # validation was taken out of the shipped training split
+    made_here: tuple[str, ...] = ()  # the held-out splits that the release did not ship
     leaked_pairs: int = 0  # shipped held-out pairs that are edges of the graph
     notes: tuple[str, ...] = ()
 
@@ -120,16 +122,7 @@ def make_facts(heads: Array, relations: Array, tails: Array, n_entities: int) ->
     return Facts(frame["h"].to_numpy(), frame["r"].to_numpy(), frame["t"].to_numpy(), n_entities)
 
 
-def _facts(bundle: Bundle, numbering: str, carved: Pairs | None) -> tuple[Facts | None, int]:
-    graph = bundle.graph
-    if graph is None or not len(graph):
-        return None, 0
-    entity_of_item = item_entities(bundle, numbering)
-    if not (entity_of_item >= 0).any():
-        return None, 0
-    keep = np.ones(len(graph), bool)
-    if carved is not None and (users := user_entity_join(bundle, graph)) is not None and users.matched:
-        keep = ~leaked_triples(bundle, graph, carved.distinct_codes).triples
+def _facts(graph: Graph, entity_of_item: Array, keep: Array) -> Facts:
     new = items_first(entity_of_item, graph.entities.size)
     heads, relations, tails = new[graph.heads[keep]], graph.relations[keep], new[graph.tails[keep]]
     # Items that share an entity each get its facts.
@@ -141,7 +134,7 @@ def _facts(bundle: Bundle, numbering: str, carved: Pairs | None) -> tuple[Facts 
             shared = triples.join(copies, left_on=end, right_on="owner").with_columns(pl.col("copy").alias(end))
             triples = pl.concat([triples, shared.select("h", "r", "t")])
         heads, relations, tails = (column.to_numpy() for column in triples)
-    return make_facts(heads, relations, tails, max(int(new.max()) + 1, len(entity_of_item))), int((~keep).sum())
+    return make_facts(heads, relations, tails, max(int(new.max()) + 1, len(entity_of_item)))
 
 
 def _splits(bundle: Bundle, seed: int) -> tuple[dict[str, Pairs], list[str]]:
@@ -160,41 +153,54 @@ def _splits(bundle: Bundle, seed: int) -> tuple[dict[str, Pairs], list[str]]:
     return splits, notes
 
 
+def with_side_data(base: Dataset, bundle: Bundle, numbering: str | None, match: Match | None = None) -> Dataset:
+    """`base` with a bundle's graph and social edges. `match` leads from that bundle's numbers to those of `base`."""
+    users, items = (np.arange(base.n_users), np.arange(base.n_items)) if match is None else (match.users, match.items)
+    own_users, own_items = inverse(users, base.n_users), inverse(items, base.n_items)
+
+    def own_codes(*matrices: Sparse) -> Array:
+        pairs = sum(matrices, binary_matrix(np.empty(0), np.empty(0), base.train.shape))
+        left, right = own_users[row_numbers(pairs)], own_items[pairs.indices]
+        return distinct(pair_codes(left, right)[(left >= 0) & (right >= 0)])
+
+    social, facts, leaked, notes, graph = None, None, 0, base.notes, bundle.graph
+    if bundle.social is not None:
+        left, right = lookup(users, bundle.social.left), lookup(users, bundle.social.right)
+        inside = (left >= 0) & (right >= 0)
+        social = binary_matrix(left[inside], right[inside], (base.n_users, base.n_users))
+    if numbering is not None and graph is not None:
+        entity_of_item = lookup(item_entities(bundle, numbering), own_items)
+        ours = [getattr(base, split) for split in base.made_here]
+        keep = ~leaked_triples(bundle, graph, own_codes(*ours)).triples if ours else np.ones(len(graph), bool)
+        if not keep.all():
+            notes = (*notes, f"{(~keep).sum():,} edges of {bundle.name}'s graph repeat pairs held out here and were dropped")
+        if (entity_of_item >= 0).any():
+            facts = _facts(graph, entity_of_item, keep)
+            shipped = [getattr(base, split) for split in ("valid", "test") if split not in base.made_here]
+            leaked = len(leaked_triples(bundle, graph, own_codes(*shipped)).pairs)
+    return replace(base, name=bundle.name, facts=facts, social=social, leaked_pairs=leaked, notes=notes)
+
+
 def to_dataset(bundle: Bundle, *, numbering: str | None, seed: int = 0) -> Dataset:
     """`numbering` says how the graph joins the items ("name", "shipped", …); None leaves the graph out."""
     splits, notes = _splits(bundle, seed)
+    made_here: tuple[str, ...] = ("valid", "test") if UNSPLIT in bundle.splits else ()
     carved = "valid" not in splits
     if carved:
         splits["train"], splits["valid"] = carve_validation(splits["train"], seed)
         if not len(splits["valid"]):
             raise RefusedError(f"{bundle.name} has no validation split, and no user has two training pairs to carve one")
+        made_here = made_here or ("valid",)
         notes.append(f"no validation split: {len(splits['valid']):,} pairs were carved from train (seed {seed})")
     shape = (bundle.users.size, bundle.items.size)
     train, valid, test = (binary_matrix(splits[n].left, splits[n].right, shape) for n in ("train", "valid", "test"))
-
-    ours = None
-    if UNSPLIT in bundle.splits:
-        ours = bundle.splits[UNSPLIT]
-        ours = ours.take(~contains(distinct(pair_codes(row_numbers(train), train.indices)), ours.codes))
-    elif carved:
-        ours = splits["valid"]
-    facts, dropped = (None, 0) if numbering is None else _facts(bundle, numbering, ours)
-    if dropped:
-        notes.append(f"{dropped:,} graph edges that repeat the pairs held out here were dropped")
-    leaked = 0
-    if facts is not None and bundle.graph is not None:
-        leaked = len(leaked_triples(bundle, bundle.graph).pairs)
-
-    social = None
-    if bundle.social is not None:
-        inside = (bundle.social.left < shape[0]) & (bundle.social.right < shape[0])
-        social = binary_matrix(bundle.social.left[inside], bundle.social.right[inside], (shape[0], shape[0]))
     features = None
     if bundle.features is not None:
         rows = feature_rows(bundle, bundle.features, by_name=numbering != "shipped")
         if (rows >= 0).any():
             features = np.where(rows[:, None] >= 0, bundle.features.matrix[rows], 0).astype(np.float32)
-    return Dataset(
-        bundle.name, train, valid, test, bundle.users.labels, bundle.items.labels, facts, social,
-        item_fields(bundle), features, carved, leaked, tuple(notes),
+    base = Dataset(
+        bundle.name, train, valid, test, bundle.users.labels, bundle.items.labels, text=item_fields(bundle),
+        features=features, carved=carved, made_here=made_here, notes=tuple(notes),
     )  # fmt: skip
+    return with_side_data(base, bundle, numbering)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -152,7 +153,7 @@ class Release:
     synthetic: bool = False
     ignore: tuple[str, ...] = ()
     strict: bool = False
-    settings: object = field(default=None, repr=False)  # how the files were read, for writing them back alike
+    settings: Mapping[str, Any] = field(default_factory=dict)  # how each bundle was read, for writing it back alike
     keep_alive: object = field(default=None, repr=False)  # an unpacked archive is deleted with its release
 
     def bundle(self, name: str) -> Bundle:

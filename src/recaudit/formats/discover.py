@@ -131,5 +131,6 @@ def read_release(
     spare = [p for p in every_file if p.with_name(SHARD.sub("", p.name)) not in wholes and stem_and_suffix(p)[1] in DATA_SUFFIXES]
     return Release(
         source.name, tuple(bundles), root, source.given, tuple(path.relative_to(root).as_posix() for path in spare),
-        settings.synthetic, settings.checks.ignore, settings.checks.strict, settings, source.scratch,
+        settings.synthetic, settings.checks.ignore, settings.checks.strict,
+        {folder.name: folder.settings for folder in chosen}, source.scratch,
     )  # fmt: skip
