@@ -23,6 +23,7 @@ _SHUFFLES = 20
 _LEAST_PAIRS = 100
 _LEAST_SIMILAR_PAIRS = 20
 _FINALISTS = 2
+_SAME_SHARE = 0.95
 _NUDGES = (-3, -2, 2, 3)
 
 
@@ -99,7 +100,12 @@ def weigh(bundle: Bundle, side: Side) -> Evidence:
 
     shipped = side.numberings["shipped"]
     scores = {"shipped": judge(shipped, rival=False)}
-    rivals = {name: rows for name, rows in side.numberings.items() if (rows >= 0).any() and not np.array_equal(rows, shipped)}
+    rivals: dict[str, Array] = {}
+    for name, rows in side.numberings.items():
+        # Of two readings that nearly coincide, the earlier is the simpler explanation.
+        alike = max(np.mean(rows == earlier) for earlier in (shipped, *rivals.values()))
+        if (rows >= 0).any() and alike < (1 if name == "name" else _SAME_SHARE):
+            rivals[name] = rows
     if "name" in side.numberings and (side.numberings["name"] >= 0).any():
         scores["name"] = judge(rivals.pop("name"), rival=False) if "name" in rivals else scores["shipped"]
     lifts = {name: float(cosines(rows) @ shares) - shuffled(rows) for name, rows in rivals.items()}

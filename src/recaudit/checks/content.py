@@ -69,7 +69,7 @@ def duplicate_text(subject: Subject) -> Iterator[Finding]:
     text = joined_text(fields)
     copies = np.flatnonzero((~text.is_first_distinct() & (text != "")).to_numpy())
     if len(copies):
-        message = f"{counted(len(copies), 'item')} have exactly the text of an earlier item"
+        message = f"{counted(len(copies), 'item has', 'items have')} exactly the text of an earlier item"
         yield found("warn", message, copies, lambda item: f"{_cite(subject, item)}: {_excerpt(text[int(item)])}")
     else:
         yield passed("no two items have the same text")
@@ -81,13 +81,13 @@ def features(subject: Subject) -> list[Finding]:
     matrix, source, findings = stored.matrix, stored.source, []
     broken = np.flatnonzero(~np.isfinite(matrix).all(axis=1))
     if len(broken):
-        message = f"{counted(len(broken), 'row')} of {source} hold NaN or infinity, which spreads through any model that reads them"
+        message = f"{source} has {counted(len(broken), 'row')} with NaN or infinity, which spreads through any model that reads them"
         findings.append(found("fail", message, broken, "row {}".format, fix="fill or drop those rows; recaudit's baselines treat them as empty"))
     constant = np.flatnonzero(np.fmin.reduce(matrix) == np.fmax.reduce(matrix))
     if len(constant):
         findings.append(found("warn", f"{len(constant):,} of {matrix.shape[1]:,} columns of {source} are constant", constant, "column {}".format))
     if len(empty := np.flatnonzero(~matrix.any(axis=1))):
-        findings.append(found("warn", f"{counted(len(empty), 'row')} of {source} are all zero", empty, "row {}".format))
+        findings.append(found("warn", f"{source} has {counted(len(empty), 'row')} of zeros", empty, "row {}".format))
     return or_else(findings, passed(f"{source} is finite, with no constant column or empty row"))
 
 

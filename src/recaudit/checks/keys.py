@@ -70,7 +70,7 @@ def _unlisted(kind: str, ids: IdMap, source: str, lines: Array | None, *columns:
         return f"{kind} {numbers[row]} ({place(source, None if lines is None else lines[row])})"
 
     if len(rows):
-        message = f"{counted(len(rows), 'entry', 'entries')} of {source} use {kind} numbers that {ids.source} does not have"
+        message = f"{source} has {counted(len(rows), 'entry', 'entries')} whose {kind} number is not in {ids.source}"
         yield found("fail", message, rows, describe, fix="the files come from different versions, or the list is cut short; export them together")
 
 
@@ -97,7 +97,7 @@ def in_range(subject: Subject) -> list[Finding]:
 def _unknown(keys: pl.Series, among: pl.Series, lines: Array, source: str, what: str) -> Iterator[Finding]:
     rows = np.flatnonzero(positions(keys, among) < 0)
     if len(rows):
-        message = f"{counted(len(rows), 'line')} of {source} name {what}"
+        message = f"{source} has {counted(len(rows), 'line')} naming {what}"
         yield found("warn", message, rows, lambda row: f"{keys[int(row)]} ({place(source, lines[row])})")
 
 
@@ -113,7 +113,7 @@ def dangling(subject: Subject) -> list[Finding]:
         active = np.bincount(bundle.all_codes >> 32, minlength=size) > 0
         strangers = np.flatnonzero((np.bincount(np.concatenate([social.left, social.right]), minlength=size) > 0) & ~active)
         if len(strangers):
-            message = f"{counted(len(strangers), 'user')} of {social.source} have no interaction"
+            message = f"{social.source} has {counted(len(strangers), 'user')} with no interaction"
             findings.append(found("warn", message, strangers, lambda user: f"user {bundle.users.label(user)}"))
     if links is None and social is None:
         return [skipped("there is no link file or social file")]
@@ -130,6 +130,6 @@ def spelling(subject: Subject) -> list[Finding]:
         value = pl.col("key").str.replace(r"\.0+$", "").str.strip_chars_start("0").alias("value")
         twins = frame.group_by(value, maintain_order=True).agg("key").filter(pl.col("key").list.len() > 1)["key"].list.join(" and ")
         if len(twins):
-            message = f"{counted(len(twins), f'{kind} id')} have several spellings, which are kept apart"
+            message = f"{counted(len(twins), f'{kind} id')} with several spellings, which are kept apart"
             findings.append(found("warn", message, twins.to_list(), str, fix="if they are the same thing, spell them alike"))
     return or_else(findings, passed("no id is spelt in two ways, such as 007 and 7"))

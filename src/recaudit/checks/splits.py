@@ -55,7 +55,7 @@ def duplicates(subject: Subject) -> Iterator[Finding]:
             continue
         rows = np.flatnonzero(repeats(pairs.codes))
         yield found(
-            "warn", f"{counted(len(rows), 'entry', 'entries')} of {name} repeat an earlier pair", rows,
+            "warn", f"{name} has {counted(len(rows), 'repeat')} of an earlier pair", rows,
             partial(subject.cite_pair, pairs), partial(subject.pair_table, pairs, rows), data={"split": name},
             details=("recaudit counts each pair once; some loaders count every copy",),
         )  # fmt: skip
@@ -102,7 +102,7 @@ def ratios(subject: Subject) -> Iterator[Finding]:
             yield passed(f"{shares}, about evenly across users")
             return
         yield found(
-            "warn", f"{shares} overall, but {counted(len(odd), 'user')} have a very different test share", odd,
+            "warn", f"{shares} overall, but {counted(len(odd), 'user has', 'users have')} a very different test share", odd,
             lambda user: f"user {bundle.users.label(user)}: {test[user]:,} of {total[user]:,} pairs are in test",
             details=("expected after a split by time or by user, but not after a random split within each user",),
         )  # fmt: skip

@@ -58,7 +58,7 @@ def read_bytes(path: Path, shown: str, limit: int | None = None) -> bytes:
         raise InputError(f"cannot be read ({error.strerror})", shown) from None
 
 
-def _wide_encoding(data: bytes) -> str | None:
+def wide_encoding(data: bytes) -> str | None:
     for mark, encoding in _MARKS:
         if data.startswith(mark):
             return encoding
@@ -70,7 +70,7 @@ def _wide_encoding(data: bytes) -> str | None:
 
 
 def _as_utf8(data: bytes, shown: str, encoding: str | None) -> tuple[bytes, tuple[str, ...]]:
-    encoding = _wide_encoding(data) or encoding
+    encoding = wide_encoding(data) or encoding
     try:
         if encoding is not None:
             return data.decode(encoding).encode(), ()

@@ -49,6 +49,7 @@ class Request:
     drop_overlap: bool = False
     drop_leaks: bool = False
     shuffle_seed: int | None = None
+    keep_numbering: bool = False  # make the removals only
 
 
 def _repair_graph(draft: Draft, request: Request) -> None:
@@ -82,9 +83,12 @@ def _draft(release: Release, root: Path, subject: Subject, request: Request) -> 
     bundle = subject.bundle
     roles = {cast(Role, role): root / path for role, path in bundle.files.items()}
     draft = Draft(subject, Folder(bundle.name, root, root, release.settings.get(bundle.name, Settings()), roles))
-    _repair_graph(draft, request)
-    for realign in (realign_text, realign_features, realign_social):
-        realign(draft)
+    if request.keep_numbering:
+        handle_leaks(draft, request.drop_leaks, reconnects=False)
+    else:
+        _repair_graph(draft, request)
+        for realign in (realign_text, realign_features, realign_social):
+            realign(draft)
     if request.drop_overlap:
         drop_overlap(draft)
     for path in draft.files:

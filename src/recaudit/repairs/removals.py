@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from recaudit.checks.finding import counted
 from recaudit.data.arrays import Array, contains, distinct, repeats
 from recaudit.data.leaks import leaked_social_edges, leaked_triples
 from recaudit.errors import RefusedError
@@ -36,7 +37,7 @@ def drop_overlap(draft: Draft) -> None:
         if dropped.any():
             _drop_pairs(draft, split, dropped)
             count = len(distinct(splits[split].codes[dropped]))
-            draft.record("overlap", count, f"{count:,} pairs that are also in {' or '.join(others)} removed from {split}")
+            draft.record("overlap", count, f"{counted(count, 'pair')} also in {' or '.join(others)} removed from {split}")
 
 
 def handle_leaks(draft: Draft, drop: bool, reconnects: bool) -> None:

@@ -15,9 +15,9 @@ from recaudit.models.neural.ops import rows_of
 class DCCFSettings(Settings):
     intents: Count = 128
     temperature: Positive = 0.2
-    contrast_weight: Weight = 0.01
+    contrast_weight: Weight = 0.001
     own_item_count: bool = True  # False divides the item contrast by the number of users, as SSLRec does
-    l2: Weight = 1e-5
+    l2: Weight = 1e-3
 
 
 def _at(table: Tensor, rows: Array | None) -> Tensor:
@@ -26,7 +26,8 @@ def _at(table: Tensor, rows: Array | None) -> Tensor:
 
 class DCCF(Method[DCCFSettings]):
     settings_type = DCCFSettings
-    huggingbench = {"own_item_count": False, "l2": 1e-8}
+    l2_shrinks_with_data = True
+    huggingbench = {"own_item_count": False, "contrast_weight": 0.01, "l2": 1e-8}
 
     def build(self, noise: Noise) -> None:
         self.table = self.user_item_table(noise)

@@ -33,6 +33,7 @@ def low_rank_factors(matrix: Sparse, rank: int, noise: Noise) -> tuple[Array, Ar
 
 class LightGCL(Method[LightGCLSettings]):
     settings_type = LightGCLSettings
+    l2_shrinks_with_data = True
     huggingbench = {"temperature": 0.1, "contrast_weight": 0.1, "l2": 1e-8}
 
     def build(self, noise: Noise) -> None:

@@ -85,6 +85,7 @@ S = TypeVar("S", bound=Settings)
 class Method(nn.Module, Generic[S]):
     settings_type: ClassVar[type[Settings]]
     huggingbench: ClassVar[Params]  # where that benchmark's settings, as they took effect, differ from the defaults
+    l2_shrinks_with_data: ClassVar[bool] = False  # a penalty on whole tables would swamp each pair's share of the loss
 
     def __init__(self, dataset: Dataset, settings: S, ops: PlainOps, noise: Noise) -> None:
         super().__init__()

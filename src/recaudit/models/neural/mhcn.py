@@ -23,6 +23,7 @@ def _gated(x: Tensor, gate: nn.Module) -> Tensor:
 
 class MHCN(Method[MHCNSettings]):
     settings_type = MHCNSettings
+    l2_shrinks_with_data = True
     huggingbench = {"l2": 1e-3}
 
     def build(self, noise: Noise) -> None:

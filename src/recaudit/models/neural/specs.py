@@ -17,6 +17,7 @@ from recaudit.storage import Record, describe_invalid
 
 _HUGGINGBENCH: Params = {"learning_rate": 1e-3, "batch_size": 4096, "eval_every": 3, "patience": 5, "metric": "sslrec_mrr@5"}
 _LEAST_STEPS_PER_EPOCH = 8
+_PAIRS_FOR_FULL_L2 = 15_000
 
 
 class Training(Record):
@@ -50,18 +51,21 @@ def parse_params(name: str, params: Mapping[str, object]) -> tuple[Settings, Tra
     return settings, training.model_copy(update={"metric": "{}@{}".format(*parse_metric(training.metric))})
 
 
-def _sized_to(dataset: Dataset) -> Params:
+def _sized_to(dataset: Dataset, method: type[Method[Any]]) -> Params:
     """Small data gives few steps in an epoch, so it gets smaller batches and larger steps."""
     pairs = int(dataset.train.nnz)
     batch_size = min(max(-(-pairs // _LEAST_STEPS_PER_EPOCH), 32), 4096)
     learning_rate = min(max(0.01 * _LEAST_STEPS_PER_EPOCH * batch_size / pairs, 0.001), 0.01)
-    return {"batch_size": batch_size, "learning_rate": round(learning_rate, 3)}
+    sized: Params = {"batch_size": batch_size, "learning_rate": round(learning_rate, 3)}
+    if method.l2_shrinks_with_data:
+        sized["l2"] = float(f"{method.settings_type.model_fields['l2'].default * min(1, _PAIRS_FOR_FULL_L2 / pairs):.1g}")
+    return sized
 
 
 def make_spec(name: str, dataset: Dataset, seed: int, preset: str | None = None, given: Mapping[str, object] | None = None) -> RunSpec:
     require_side_data(name, dataset)
     if preset not in (None, "huggingbench"):
         raise RefusedError(f"unknown preset {preset!r}; the only one is huggingbench")
-    base = _sized_to(dataset) if preset is None else _HUGGINGBENCH | method_class(name).huggingbench
+    base = _sized_to(dataset, method_class(name)) if preset is None else _HUGGINGBENCH | method_class(name).huggingbench
     settings, training = parse_params(name, {**base, **(given or {})})
     return RunSpec(model=name, params=settings.model_dump() | training.model_dump(), seed=seed)

@@ -13,7 +13,7 @@ from recaudit import jit
 from recaudit.data.arrays import Array, Sparse
 from recaudit.data.dataset import Dataset
 from recaudit.errors import RefusedError
-from recaudit.evaluation.metrics import depth_for, mean_metric, means, per_user
+from recaudit.evaluation.metrics import MAIN_METRIC, depth_for, mean_metric, means, per_user
 from recaudit.evaluation.ranking import DEPTH, Mask, active_users, hidden_at_test, top_items
 from recaudit.evaluation.results import Scored, score_test
 from recaudit.machine import versions
@@ -72,6 +72,18 @@ class Run:
         self.optimisers[phase].step()
         return float(loss.detach())
 
+    def seconds_per_epoch(self) -> float:
+        """Processor time, estimated from one step after a first that compiles the kernels. It trains the model."""
+        batch = next(self.method.batches(self.noise, self.training.batch_size))
+        for _ in range(2):
+            started = time.process_time()
+            self.step(self.method.loss(batch, self.noise))
+        return (time.process_time() - started) * self.steps_per_epoch
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return -(-self.method.epoch_size // self.training.batch_size)
+
     def _train_epoch(self, on_step: Callable[[], None]) -> float:
         losses = []
         for batch in self.method.batches(self.noise, self.training.batch_size):
@@ -111,7 +123,7 @@ class Run:
     def train_to(self, cap: int, save: Callable[[bytes], None] | None = None, progress: Progress = QUIET) -> None:
         if cap < max(self.history.epoch, 1):
             raise RefusedError(f"--epochs must be at least {max(self.history.epoch, 1)} for this run")
-        steps = (cap - self.history.epoch) * -(-self.method.epoch_size // self.training.batch_size)
+        steps = (cap - self.history.epoch) * self.steps_per_epoch
         saved = time.monotonic()
         with progress.task(f"{self.history.spec.model}: steps, if it runs to epoch {cap}", steps) as advance:
             while self.history.epoch < cap and self.history.ended is None:
@@ -120,7 +132,7 @@ class Run:
                     save(self.checkpoint())
                     saved = time.monotonic()
 
-    def finish(self, cap: int, mask: Mask = "train") -> tuple[RunRecord, dict[str, Array]]:
+    def finish(self, cap: int, mask: Mask = "train", metric: str = MAIN_METRIC) -> tuple[RunRecord, dict[str, Array]]:
         """Test the best state. Also returns the per-user test values."""
         history, dataset = self.history, self.dataset
         fields: dict[str, Any] = {"params": history.spec.params, "mask": mask, "seconds": history.seconds}
@@ -133,7 +145,7 @@ class Run:
             self.method.load_state_dict(latest)
             if valid is not None and test is not None:
                 figures = means(per_user(valid, dataset.valid))
-                scored = score_test(history.spec.model, test, dataset, self.training.metric, valid=figures, **fields)
+                scored = score_test(history.spec.model, test, dataset, metric, valid=figures, **fields)
         record = RunRecord(
             **(dict(scored.result) if scored else {"model": history.spec.model, "valid": {}, "test": {}, **fields}),
             seed=history.spec.seed, dataset=dataset.name, data_checksum=dataset.checksum, epoch_cap=cap,

@@ -1,0 +1,26 @@
+"""Copy lastfm-kg with its entities renumbered at random: python benchmarks/planted_lastfm.py OUT"""
+
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+from common import real_data
+
+from recaudit.formats.discover import read_release
+from recaudit.formats.writing import name_list_bytes
+
+
+def main(out):
+    source = real_data("lastfm-kg")
+    graph = read_release(source).bundles[0].graph
+    new = np.random.default_rng(0).permutation(graph.entities.size)
+    shutil.copytree(source, out, copy_function=shutil.copyfile)
+    out.chmod(0o755)
+    np.savetxt(out / "kg_final.txt", np.column_stack([new[graph.heads], graph.relations, new[graph.tails]]), fmt="%d")
+    names = graph.entities.names.gather(np.argsort(new))
+    (out / "entity_list.txt").write_bytes(name_list_bytes(names, np.arange(len(new)), "org_id remap_id"))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
