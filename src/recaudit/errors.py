@@ -39,4 +39,6 @@ def has_extra(extra: str) -> bool:
 
 def require_extra(extra: str, purpose: str) -> None:
     if not has_extra(extra):
-        raise MissingExtraError(f'{purpose} needs the {extra} extra: in the recaudit checkout, pip install ".[{extra}]"')
+        raise MissingExtraError(
+            f'{purpose} needs the {extra} extra: in the recaudit checkout, pip install ".[{extra}]"'
+        )

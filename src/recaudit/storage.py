@@ -5,7 +5,7 @@ import json
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -47,6 +47,18 @@ def atomic_file(target: Path) -> Iterator[Path]:
 def write_file(target: Path, content: str | bytes) -> None:
     with atomic_file(target) as staging:
         staging.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def replace_files(folder: Path, files: Mapping[str, str]) -> None:
+    """Write files, and remove those of the previous call that would now be out of date. Nothing else is touched."""
+    listing = folder / ".recaudit-files"
+    earlier = set(listing.read_text("utf-8").split("\n")) if listing.exists() else set()
+    for name, content in files.items():
+        write_file(folder / name, content)
+    for name in earlier - files.keys():
+        if (folder / name).resolve().is_relative_to(folder.resolve()) and (folder / name).is_file():
+            (folder / name).unlink()
+    write_file(listing, "\n".join(files))
 
 
 def require_new_folder(target: Path) -> None:

@@ -31,7 +31,9 @@ _NUDGES = (-3, -2, 2, 3)
 class Score:
     lift: float  # the mean cosine, less that of random numberings
     z: float
-    peaked: bool = True  # neighbouring ids resemble each other, so only a score that a nudge destroys marks the true place
+    peaked: bool = (
+        True  # neighbouring ids resemble each other, so only a score that a nudge destroys marks the true place
+    )
 
     def beats(self, other: "Score") -> bool:
         return self.peaked and self.z >= max(RIVAL_Z, CLEARLY * other.z) and self.lift >= CLEARLY * other.lift
@@ -62,8 +64,12 @@ def co_occurring_pairs(likes: Sparse, rng: np.random.Generator) -> tuple[Array, 
         return np.empty(0, int), np.empty(0, int), np.empty(0, int)
     rows = np.sort(rng.choice(len(chance), _DRAWS, p=chance / chance.sum()))
     spots = (np.cumsum(row_mass) - row_mass)[rows] + rng.random((2, _DRAWS)) * row_mass[rows]
-    one, other = likes.indices[np.searchsorted(np.cumsum(weights), spots).clip(likes.indptr[rows], likes.indptr[rows + 1] - 1)]
-    codes, counts = np.unique(pair_codes(np.minimum(one, other), np.maximum(one, other))[one != other], return_counts=True)
+    one, other = likes.indices[
+        np.searchsorted(np.cumsum(weights), spots).clip(likes.indptr[rows], likes.indptr[rows + 1] - 1)
+    ]
+    codes, counts = np.unique(
+        pair_codes(np.minimum(one, other), np.maximum(one, other))[one != other], return_counts=True
+    )
     return *split_codes(codes), counts
 
 

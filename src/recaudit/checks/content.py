@@ -41,9 +41,18 @@ def coverage(subject: Subject) -> Iterator[Finding]:
         yield skipped(_NO_TEXT)
         return
     bare = np.flatnonzero((joined_text(fields) == "").to_numpy())
-    filled = ("filled: " + ", ".join(f"{column.name} {(column.str.strip_chars() != '').sum() / len(column):.0%}" for column in fields),)
+    filled = (
+        "filled: "
+        + ", ".join(f"{column.name} {(column.str.strip_chars() != '').sum() / len(column):.0%}" for column in fields),
+    )
     if len(bare):
-        yield found("warn", f"{len(bare):,} of {fields.height:,} items have no text", bare, lambda item: _cite(subject, item), details=filled)
+        yield found(
+            "warn",
+            f"{len(bare):,} of {fields.height:,} items have no text",
+            bare,
+            lambda item: _cite(subject, item),
+            details=filled,
+        )
     else:
         yield passed(f"all {fields.height:,} items have text", details=filled)
 
@@ -53,12 +62,20 @@ def boilerplate(subject: Subject) -> list[Finding]:
         return [skipped(_NO_TEXT)]
     findings, often = [], max(_BOILERPLATE_ITEMS, _BOILERPLATE_SHARE * fields.height)
     for column in fields.select(pl.exclude(f"^.*({_LABEL_FIELDS}).*$")):
-        counts = column.alias("text").drop_nulls().value_counts().filter(pl.col("count") >= often).sort("count", "text", descending=True)
+        counts = (
+            column.alias("text")
+            .drop_nulls()
+            .value_counts()
+            .filter(pl.col("count") >= often)
+            .sort("count", "text", descending=True)
+        )
         stock = counts.filter(pl.col("text").str.count_matches(r"\s+|\p{Han}") >= _BOILERPLATE_WORDS - 1)
         if stock.height:
             items = int(stock["count"].sum())
             message = f"{items:,} of {fields.height:,} items have a stock {column.name} that says nothing about them"
-            findings.append(found("warn", message, stock.rows(), lambda row: f"{row[1]:,} × {_excerpt(row[0])}", violations=items))
+            findings.append(
+                found("warn", message, stock.rows(), lambda row: f"{row[1]:,} × {_excerpt(row[0])}", violations=items)
+            )
     return or_else(findings, passed("no sentence is shared by many items"))
 
 
@@ -82,10 +99,25 @@ def features(subject: Subject) -> list[Finding]:
     broken = np.flatnonzero(~np.isfinite(matrix).all(axis=1))
     if len(broken):
         message = f"{source} has {counted(len(broken), 'row')} with NaN or infinity, which spreads through any model that reads them"
-        findings.append(found("fail", message, broken, "row {}".format, fix="fill or drop those rows; recaudit's baselines treat them as empty"))
+        findings.append(
+            found(
+                "fail",
+                message,
+                broken,
+                "row {}".format,
+                fix="fill or drop those rows; recaudit's baselines treat them as empty",
+            )
+        )
     constant = np.flatnonzero(np.fmin.reduce(matrix) == np.fmax.reduce(matrix))
     if len(constant):
-        findings.append(found("warn", f"{len(constant):,} of {matrix.shape[1]:,} columns of {source} are constant", constant, "column {}".format))
+        findings.append(
+            found(
+                "warn",
+                f"{len(constant):,} of {matrix.shape[1]:,} columns of {source} are constant",
+                constant,
+                "column {}".format,
+            )
+        )
     if len(empty := np.flatnonzero(~matrix.any(axis=1))):
         findings.append(found("warn", f"{source} has {counted(len(empty), 'row')} of zeros", empty, "row {}".format))
     return or_else(findings, passed(f"{source} is finite, with no constant column or empty row"))
@@ -94,10 +126,16 @@ def features(subject: Subject) -> list[Finding]:
 def unusable(subject: Subject) -> Iterator[Finding]:
     bundle, reasons = subject.bundle, list(subject.bundle.unusable)
     if bundle.text is not None and subject.text_rows is not None and not (subject.text_rows[0] >= 0).any():
-        theirs = f"its first is {bundle.text.keys[0]}, the first item is {bundle.items.label(0)}" if len(bundle.text.keys) else "it names none"
+        theirs = (
+            f"its first is {bundle.text.keys[0]}, the first item is {bundle.items.label(0)}"
+            if len(bundle.text.keys)
+            else "it names none"
+        )
         reasons.append(f"no key of {bundle.text.source} is an item ({theirs}); [columns] key names another column")
     if bundle.features is not None and not (feature_rows(bundle, bundle.features) >= 0).any():
-        reasons.append(f"no row of {bundle.features.source} can be tied to an item; list the rows' items in feature_keys.txt")
+        reasons.append(
+            f"no row of {bundle.features.source} can be tied to an item; list the rows' items in feature_keys.txt"
+        )
     if bundle.graph is not None and not bundle.numbered and bundle.items.size and subject.trusted_join is None:
         reasons.append(f"{bundle.graph.source} cannot be joined to the items; add a link file")
     if reasons:

@@ -21,7 +21,9 @@ def _membership(bundle: Bundle, by_split: bool, merge_valid: bool) -> Array:
     bits = np.full(len(bundle.all_codes), 0 if by_split else 8)
     for bit, name in enumerate(SPLITS if by_split else ()):
         if name in bundle.splits:
-            bits[np.searchsorted(bundle.all_codes, bundle.splits[name].distinct_codes)] |= 1 << (0 if merge_valid and name == "valid" else bit)
+            bits[np.searchsorted(bundle.all_codes, bundle.splits[name].distinct_codes)] |= 1 << (
+                0 if merge_valid and name == "valid" else bit
+            )
     return bits
 
 
@@ -41,11 +43,21 @@ def _compare(bundle: Bundle, reference: Bundle, match: Match) -> Finding:
     differing, unmatched = np.flatnonzero(ours != theirs), bundle.all_codes[translated < 0]
 
     twins = int(match.ambiguous_users.sum() + match.ambiguous_items.sum())
-    renumbered = any(((numbers != np.arange(len(numbers))) & (numbers >= 0)).any() for numbers in (match.users, match.items))
-    details = [f"matched by {match.method}" + f"; {twins:,} users and items have a structural twin and are marked ambiguous" * bool(twins)]
-    details += ["the two are numbered differently, so their ids must not be mixed"] * (renumbered and (bundle.numbered or reference.numbered))
+    renumbered = any(
+        ((numbers != np.arange(len(numbers))) & (numbers >= 0)).any() for numbers in (match.users, match.items)
+    )
+    details = [
+        f"matched by {match.method}"
+        + f"; {twins:,} users and items have a structural twin and are marked ambiguous" * bool(twins)
+    ]
+    details += ["the two are numbered differently, so their ids must not be mixed"] * (
+        renumbered and (bundle.numbered or reference.numbered)
+    )
     details += ["only one has a validation split, which was counted as training data"] * (by_split and merge_valid)
-    fields = {"details": tuple(details), "data": {"reference": reference.name, "method": match.method, "pairs": len(bundle.all_codes)}}
+    fields = {
+        "details": tuple(details),
+        "data": {"reference": reference.name, "method": match.method, "pairs": len(bundle.all_codes)},
+    }
     total = len(differing) + len(unmatched)
     if not total:
         scope = "in the same splits" if by_split else "(splits not compared: one of the two has none)"
@@ -61,11 +73,19 @@ def _compare(bundle: Bundle, reference: Bundle, match: Match) -> Finding:
 
     def table() -> pl.DataFrame:
         parts = []
-        for owner, pairs, here, there in ((reference, codes[differing], ours[differing], theirs[differing]), (bundle, unmatched, 8, 0)):
+        for owner, pairs, here, there in (
+            (reference, codes[differing], ours[differing], theirs[differing]),
+            (bundle, unmatched, 8, 0),
+        ):
             users, items = split_codes(pairs)
             words = np.array([_in_words(bits) for bits in range(16)])
-            states = {name: words[np.broadcast_to(bits, len(pairs))] for name, bits in (("here", here), ("in reference", there))}
-            parts.append(pl.DataFrame({"user": labels_of(owner.users, users), "item": labels_of(owner.items, items), **states}))
+            states = {
+                name: words[np.broadcast_to(bits, len(pairs))]
+                for name, bits in (("here", here), ("in reference", there))
+            }
+            parts.append(
+                pl.DataFrame({"user": labels_of(owner.users, users), "item": labels_of(owner.items, items), **states})
+            )
         return pl.concat(parts)
 
     sizes = sorted((len(bundle.all_codes), len(reference.all_codes)))
@@ -81,7 +101,11 @@ def same_interactions(groups: Sequence[Group]) -> Iterator[Finding]:
     for group in groups:
         findings = [(bundle, _compare(bundle, group.reference, match)) for bundle, match in group.members]
         if not findings:
-            alone = "there is only one bundle" if len(groups) == 1 else "unrelated to the other bundles: no numbering was found that makes their pairs agree"
+            alone = (
+                "there is only one bundle"
+                if len(groups) == 1
+                else "unrelated to the other bundles: no numbering was found that makes their pairs agree"
+            )
             findings = [(group.reference, skipped(alone if group.reference.splits else "there are no interactions"))]
         for bundle, finding in findings:
             yield finding.model_copy(update={"check": SAME_INTERACTIONS, "bundle": bundle.name})

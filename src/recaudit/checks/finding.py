@@ -36,7 +36,12 @@ def passed(message: str, **fields: Any) -> Finding:
 
 
 def found(
-    status: Status, message: str, cases: Any, describe: Callable[[Any], str], table: Callable[[], pl.DataFrame] | None = None, **fields: Any
+    status: Status,
+    message: str,
+    cases: Any,
+    describe: Callable[[Any], str],
+    table: Callable[[], pl.DataFrame] | None = None,
+    **fields: Any,
 ) -> Finding:
     """A finding with one violation per case, the first few described."""
     fields.setdefault("violations", len(cases))

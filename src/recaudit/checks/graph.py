@@ -20,9 +20,20 @@ def _triples(graph: Graph, marked: Array, problem: str, clean: str) -> Finding:
 
     def table() -> pl.DataFrame:
         head, tail = labels_of(graph.entities, graph.heads[rows]), labels_of(graph.entities, graph.tails[rows])
-        return pl.DataFrame({"line": graph.lines[rows], "head": head, "relation": labels_of(graph.relation_names, graph.relations[rows]), "tail": tail})
+        return pl.DataFrame(
+            {
+                "line": graph.lines[rows],
+                "head": head,
+                "relation": labels_of(graph.relation_names, graph.relations[rows]),
+                "tail": tail,
+            }
+        )
 
-    return found("warn", f"{graph.source} has {counted(len(rows), problem)}", rows, graph.cite, table) if len(rows) else passed(clean)
+    return (
+        found("warn", f"{graph.source} has {counted(len(rows), problem)}", rows, graph.cite, table)
+        if len(rows)
+        else passed(clean)
+    )
 
 
 def duplicates(subject: Subject) -> Iterator[Finding]:
@@ -39,7 +50,11 @@ def duplicates(subject: Subject) -> Iterator[Finding]:
 
 def self_loops(subject: Subject) -> Iterator[Finding]:
     graph = subject.bundle.graph
-    yield skipped(_NO_GRAPH) if graph is None else _triples(graph, graph.heads == graph.tails, "self-loop", "no entity is linked to itself")
+    yield (
+        skipped(_NO_GRAPH)
+        if graph is None
+        else _triples(graph, graph.heads == graph.tails, "self-loop", "no entity is linked to itself")
+    )
 
 
 def items_without_facts(subject: Subject) -> Iterator[Finding]:
@@ -50,7 +65,12 @@ def items_without_facts(subject: Subject) -> Iterator[Finding]:
     numberings = subject.sides["graph"].numberings
     bare = np.flatnonzero(lookup(graph.fact_counts, numberings.get("name", numberings["shipped"])) <= 0)
     if len(bare):
-        yield found("warn", f"{len(bare):,} of {bundle.items.size:,} items are in no triple", bare, lambda item: f"item {bundle.items.cite(item)}")
+        yield found(
+            "warn",
+            f"{len(bare):,} of {bundle.items.size:,} items are in no triple",
+            bare,
+            lambda item: f"item {bundle.items.cite(item)}",
+        )
     else:
         yield passed("every item is in a triple")
 
@@ -63,7 +83,12 @@ def unused_relations(subject: Subject) -> Iterator[Finding]:
     names = graph.relation_names
     unused = np.flatnonzero(np.bincount(graph.relations, minlength=names.size) == 0)
     if len(unused):
-        yield found("warn", f"{len(unused):,} of {names.size:,} relations are in no triple", unused, lambda number: f"relation {number}: {names.cite(number)}")
+        yield found(
+            "warn",
+            f"{len(unused):,} of {names.size:,} relations are in no triple",
+            unused,
+            lambda number: f"relation {number}: {names.cite(number)}",
+        )
     else:
         yield passed(f"all {names.size:,} relations are used")
 
@@ -76,16 +101,29 @@ def _leak(subject: Subject, leak: Leak, source: str, cite: Callable[[int], str],
         return passed(f"no held-out pair is an edge of {source}, joined by name")
     users, items = split_codes(leak.pairs)
     return found(
-        "fail", f"{len(users):,} of {held_out:,} held-out pairs are edges of {source}", range(len(users)),
+        "fail",
+        f"{len(users):,} of {held_out:,} held-out pairs are edges of {source}",
+        range(len(users)),
         lambda case: f"{bundle.describe_pair(users[case], items[case])} is {cite(leak.edge_of_pair[case])}",
-        lambda: pl.DataFrame({"user": labels_of(bundle.users, users), "item": labels_of(bundle.items, items), "line": None if lines is None else lines[leak.edge_of_pair]}),
-        details=("a model that reads these edges has seen the answers",), fix="recaudit repair {path} --out {fixed} --drop-leaks",
-    )  # fmt: skip
+        lambda: pl.DataFrame(
+            {
+                "user": labels_of(bundle.users, users),
+                "item": labels_of(bundle.items, items),
+                "line": None if lines is None else lines[leak.edge_of_pair],
+            }
+        ),
+        details=("a model that reads these edges has seen the answers",),
+        fix="recaudit repair {path} --out {fixed} --drop-leaks",
+    )
 
 
 def heldout_leak(subject: Subject) -> Iterator[Finding]:
     graph = subject.bundle.graph
-    yield skipped(_NO_GRAPH) if graph is None else _leak(subject, leaked_triples(subject.bundle, graph), graph.source, graph.cite, graph.lines)
+    yield (
+        skipped(_NO_GRAPH)
+        if graph is None
+        else _leak(subject, leaked_triples(subject.bundle, graph), graph.source, graph.cite, graph.lines)
+    )
 
 
 def _cite_edge(subject: Subject, edges: Pairs, row: int) -> str:
@@ -100,7 +138,9 @@ def _edges(subject: Subject, mark: Callable[[Pairs], Array], problem: str) -> Fi
     if not len(rows):
         return passed(f"{edges.source} has no {problem}")
     table = partial(subject.pair_table, edges, rows, subject.bundle.users)
-    return found("warn", f"{edges.source} has {counted(len(rows), problem)}", rows, partial(_cite_edge, subject, edges), table)
+    return found(
+        "warn", f"{edges.source} has {counted(len(rows), problem)}", rows, partial(_cite_edge, subject, edges), table
+    )
 
 
 def social_duplicates(subject: Subject) -> Iterator[Finding]:
@@ -119,7 +159,12 @@ def users_without_edges(subject: Subject) -> Iterator[Finding]:
     active = np.flatnonzero(np.bincount(bundle.all_codes >> 32))
     alone = active[~np.isin(active, np.concatenate([edges.left, edges.right]))]
     if len(alone):
-        yield found("warn", f"{len(alone):,} of {len(active):,} users have no social edge", alone, lambda user: f"user {bundle.users.label(user)}")
+        yield found(
+            "warn",
+            f"{len(alone):,} of {len(active):,} users have no social edge",
+            alone,
+            lambda user: f"user {bundle.users.label(user)}",
+        )
     else:
         yield passed("every user has a social edge")
 
@@ -127,6 +172,10 @@ def users_without_edges(subject: Subject) -> Iterator[Finding]:
 def social_leak(subject: Subject) -> Iterator[Finding]:
     edges, leak = subject.bundle.social, leaked_social_edges(subject.bundle)
     if edges is None or leak is None:
-        yield skipped(_NO_SOCIAL if edges is None else "the items are not known to be users, so no social edge can be a held-out pair")
+        yield skipped(
+            _NO_SOCIAL
+            if edges is None
+            else "the items are not known to be users, so no social edge can be a held-out pair"
+        )
     else:
         yield _leak(subject, leak, edges.source, partial(_cite_edge, subject, edges), edges.lines)

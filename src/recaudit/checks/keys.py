@@ -16,6 +16,7 @@ _NO_LISTS = "there are no name lists"
 def _repeated_keys(keys: pl.Series, lines: Array | None, source: str, what: str) -> Iterator[Finding]:
     rows = np.flatnonzero(~keys.is_first_distinct().to_numpy())
     if len(rows):
+
         def describe(row: int) -> str:
             return f"{keys[int(row)]} ({place(source, None if lines is None else lines[row])})"
 
@@ -26,6 +27,7 @@ def _shared_numbers(kind: str, ids: IdMap) -> Iterator[Finding]:
     again = np.flatnonzero(repeats(ids.numbers))
     clashes = again[(ids.keys.gather(again) != ids.names.gather(ids.numbers[again])).to_numpy()]
     if len(clashes):
+
         def describe(row: int) -> str:
             where = place(ids.source, None if ids.lines is None else ids.lines[row])
             return f"{kind} {ids.numbers[row]} is {ids.cite(ids.numbers[row])} and {ids.keys[int(row)]} ({where})"
@@ -45,7 +47,10 @@ def unique(subject: Subject) -> list[Finding]:
     if bundle.text is not None:
         findings += _repeated_keys(bundle.text.keys, bundle.text.lines, bundle.text.source, "item")
         sources.append(bundle.text.source)
-    return or_else(findings, passed(f"no key repeats in {', '.join(sources)}") if sources else skipped("there are no lists or item tables"))
+    return or_else(
+        findings,
+        passed(f"no key repeats in {', '.join(sources)}") if sources else skipped("there are no lists or item tables"),
+    )
 
 
 def contiguous(subject: Subject) -> list[Finding]:
@@ -55,7 +60,16 @@ def contiguous(subject: Subject) -> list[Finding]:
         if len(gaps):
             message = f"{ids.source} leaves out {counted(len(gaps), 'number')} below its largest"
             details = ("loaders that count lines and loaders that take the largest id will disagree",)
-            findings.append(found("warn", message, gaps, f"no {kind} has number {{}}".format, lambda g=gaps: pl.DataFrame({"number": g}), details=details))  # type: ignore[misc]
+            findings.append(
+                found(
+                    "warn",
+                    message,
+                    gaps,
+                    f"no {kind} has number {{}}".format,
+                    lambda g=gaps: pl.DataFrame({"number": g}),
+                    details=details,
+                )
+            )  # type: ignore[misc]
     return or_else(findings, passed("every list numbers its names 0, 1, 2, …") if subject.lists else skipped(_NO_LISTS))
 
 
@@ -71,7 +85,13 @@ def _unlisted(kind: str, ids: IdMap, source: str, lines: Array | None, *columns:
 
     if len(rows):
         message = f"{source} has {counted(len(rows), 'entry', 'entries')} whose {kind} number is not in {ids.source}"
-        yield found("fail", message, rows, describe, fix="the files come from different versions, or the list is cut short; export them together")
+        yield found(
+            "fail",
+            message,
+            rows,
+            describe,
+            fix="the files come from different versions, or the list is cut short; export them together",
+        )
 
 
 def in_range(subject: Subject) -> list[Finding]:
@@ -83,10 +103,16 @@ def in_range(subject: Subject) -> list[Finding]:
         findings += _unlisted("entity", graph.entities, graph.source, graph.lines, graph.heads, graph.tails)
         findings += _unlisted("relation", graph.relation_names, graph.source, graph.lines, graph.relations)
     first = next(iter(bundle.shapes.values()), (0, 0))
-    if odd := [name for name, shape in bundle.shapes.items() if shape != ((first[0], first[0]) if name == "social" else first)]:
+    if odd := [
+        name for name, shape in bundle.shapes.items() if shape != ((first[0], first[0]) if name == "social" else first)
+    ]:
         message = f"the matrices do not all fit {first[0]:,} users and {first[1]:,} items"
-        findings.append(found("fail", message, odd, lambda name: "{} is {:,} × {:,}".format(name, *bundle.shapes[name])))
-    features = bundle.features if bundle.numbered and bundle.features is not None and bundle.features.keys is None else None
+        findings.append(
+            found("fail", message, odd, lambda name: "{} is {:,} × {:,}".format(name, *bundle.shapes[name]))
+        )
+    features = (
+        bundle.features if bundle.numbered and bundle.features is not None and bundle.features.keys is None else None
+    )
     if features is not None and (spare := len(features.matrix) - bundle.items.size):
         message = f"{features.source} has {len(features.matrix):,} rows for {bundle.items.size:,} items"
         findings.append(Finding(status="fail" if spare < 0 else "warn", violations=abs(spare), message=message))
@@ -105,13 +131,19 @@ def dangling(subject: Subject) -> list[Finding]:
     bundle, findings = subject.bundle, []
     links, social = None if bundle.numbered else bundle.links, bundle.social if bundle.splits else None
     if links is not None:
-        findings += _unknown(links.items, bundle.items.names, links.lines, links.source, "an item that is not in the catalogue")
+        findings += _unknown(
+            links.items, bundle.items.names, links.lines, links.source, "an item that is not in the catalogue"
+        )
         if bundle.graph is not None:
-            findings += _unknown(links.entities, bundle.graph.entities.names, links.lines, links.source, "an entity that is in no triple")
+            findings += _unknown(
+                links.entities, bundle.graph.entities.names, links.lines, links.source, "an entity that is in no triple"
+            )
     if social is not None:
         size = max(bundle.users.size, extent(social.left, social.right))
         active = np.bincount(bundle.all_codes >> 32, minlength=size) > 0
-        strangers = np.flatnonzero((np.bincount(np.concatenate([social.left, social.right]), minlength=size) > 0) & ~active)
+        strangers = np.flatnonzero(
+            (np.bincount(np.concatenate([social.left, social.right]), minlength=size) > 0) & ~active
+        )
         if len(strangers):
             message = f"{social.source} has {counted(len(strangers), 'user')} with no interaction"
             findings.append(found("warn", message, strangers, lambda user: f"user {bundle.users.label(user)}"))
@@ -124,12 +156,21 @@ def spelling(subject: Subject) -> list[Finding]:
     bundle, findings = subject.bundle, []
     if bundle.numbered:
         return [skipped("the files hold numbers, not names")]
-    side = [keys for keys in (bundle.links and bundle.links.items, bundle.text and bundle.text.keys) if keys is not None]
+    side = [
+        keys for keys in (bundle.links and bundle.links.items, bundle.text and bundle.text.keys) if keys is not None
+    ]
     for kind, names in (("user", bundle.users.names), ("item", pl.concat([bundle.items.names, *side]).unique())):
         frame = names.filter(names.str.contains(r"^\d+(\.0+)?$")).to_frame("key").sort("key")
         value = pl.col("key").str.replace(r"\.0+$", "").str.strip_chars_start("0").alias("value")
-        twins = frame.group_by(value, maintain_order=True).agg("key").filter(pl.col("key").list.len() > 1)["key"].list.join(" and ")
+        twins = (
+            frame.group_by(value, maintain_order=True)
+            .agg("key")
+            .filter(pl.col("key").list.len() > 1)["key"]
+            .list.join(" and ")
+        )
         if len(twins):
             message = f"{counted(len(twins), f'{kind} id')} with several spellings, which are kept apart"
-            findings.append(found("warn", message, twins.to_list(), str, fix="if they are the same thing, spell them alike"))
+            findings.append(
+                found("warn", message, twins.to_list(), str, fix="if they are the same thing, spell them alike")
+            )
     return or_else(findings, passed("no id is spelt in two ways, such as 007 and 7"))

@@ -23,7 +23,9 @@ class Side:
     source: str
     size: int  # its number of rows
     numberings: dict[str, Array]  # always has "shipped"; MISSING where a numbering gives no row
-    vectors: Callable[[Array], Vectors]  # unit vectors, a row per row of the side data; only the marked ones need be right
+    vectors: Callable[
+        [Array], Vectors
+    ]  # unit vectors, a row per row of the side data; only the marked ones need be right
     positions: Array  # what an offset is added to
 
     def rows(self, numbering: str) -> Array:
@@ -32,8 +34,18 @@ class Side:
         return shift(self.positions, parse_offset(numbering), self.size)
 
 
-def _side(kind: str, source: str, size: int, vectors: Callable[[Array], Vectors], known: dict[str, Array], start: Array, blocks: tuple[int, ...] = ()) -> Side:
-    offsets = [sign * step for step in range(1, NEAR_OFFSETS + 1) for sign in (1, -1)] + [n for n in blocks if n > NEAR_OFFSETS]
+def _side(
+    kind: str,
+    source: str,
+    size: int,
+    vectors: Callable[[Array], Vectors],
+    known: dict[str, Array],
+    start: Array,
+    blocks: tuple[int, ...] = (),
+) -> Side:
+    offsets = [sign * step for step in range(1, NEAR_OFFSETS + 1) for sign in (1, -1)] + [
+        n for n in blocks if n > NEAR_OFFSETS
+    ]
     numberings = {
         **known,
         "string-sorted": shift(lookup(string_sorted(extent(start)), start), 0, size),
@@ -47,7 +59,11 @@ def _neighbours(heads: Array, tails: Array, size: int) -> Callable[[Array], Vect
 
     def vectors(wanted: Array) -> Vectors:
         degrees = np.bincount(heads, minlength=size) + np.bincount(tails, minlength=size)
-        outgoing, incoming, own = np.flatnonzero(wanted[heads]), np.flatnonzero(wanted[tails]), np.flatnonzero(wanted & (degrees > 0))
+        outgoing, incoming, own = (
+            np.flatnonzero(wanted[heads]),
+            np.flatnonzero(wanted[tails]),
+            np.flatnonzero(wanted & (degrees > 0)),
+        )
         rows, columns = (heads[outgoing], tails[incoming], own), (tails[outgoing], heads[incoming], own)
         matrix = binary_matrix(np.concatenate(rows), np.concatenate(columns), (size, size))
         matrix.data = (1 + np.log((1 + size) / np.minimum(2 + degrees, 1 + size))).astype(np.float32)[matrix.indices]
@@ -68,15 +84,22 @@ def sides_of(bundle: Bundle, join: NameJoin | None, text_rows: tuple[Array, str]
         if join is not None:
             known["name"] = join.entity
         if graph.entities.named and (bundle.numbered or bundle.links is not None):
-            known["ids-as-names"] = graph.entities.numbers_of(number_names(len(numbers)) if bundle.numbered else bundle.items.names)
+            known["ids-as-names"] = graph.entities.numbers_of(
+                number_names(len(numbers)) if bundle.numbered else bundle.items.names
+            )
         # Where names place the items, another block of entities (users, say) is no candidate however it behaves.
         blocks = (bundle.users.size, size - len(numbers)) if bundle.numbered and join is None else ()
         start = numbers if bundle.numbered else known["shipped"]
-        sides.append(_side("graph", graph.source, size, _neighbours(graph.heads, graph.tails, size), known, start, blocks))
+        sides.append(
+            _side("graph", graph.source, size, _neighbours(graph.heads, graph.tails, size), known, start, blocks)
+        )
     if (text := bundle.text) is not None and text_rows is not None and (text_rows[0] >= 0).any():
         known = {"shipped": text_rows[0]}
         if bundle.numbered:
-            known |= {"name": positions(bundle.items.names, text.keys), "ids-as-names": positions(number_names(len(numbers)), text.keys)}
+            known |= {
+                "name": positions(bundle.items.names, text.keys),
+                "ids-as-names": positions(number_names(len(numbers)), text.keys),
+            }
         fields = text.fields.select(pl.all().str.head(_TEXT_CHARACTERS))
         sides.append(_side("text", text.source, len(text.keys), lambda _: text_vectors(fields), known, text_rows[0]))
     if (features := bundle.features) is not None:
@@ -90,7 +113,10 @@ def sides_of(bundle: Bundle, join: NameJoin | None, text_rows: tuple[Array, str]
         sides.append(_side("features", features.source, size, lambda _: _centred(features.matrix), known, start))
     if (social := bundle.social) is not None and len(social):
         users, size = np.arange(bundle.users.size), max(bundle.users.size, extent(social.left, social.right))
-        known = {"shipped": users, **({"ids-as-names": _names_as_numbers(bundle.users, size)} if bundle.numbered else {})}
+        known = {
+            "shipped": users,
+            **({"ids-as-names": _names_as_numbers(bundle.users, size)} if bundle.numbered else {}),
+        }
         sides.append(_side("social", social.source, size, _neighbours(social.left, social.right, size), known, users))
     return {side.kind: side for side in sides}
 

@@ -121,16 +121,24 @@ def _custom_findings(name: str, check: CustomCheck, bundle: Bundle) -> list[Find
     return findings
 
 
-def run_checks(examined: Examined, ignore: Sequence[str], custom: Mapping[str, CustomCheck], progress: Progress) -> list[Finding]:
+def run_checks(
+    examined: Examined, ignore: Sequence[str], custom: Mapping[str, CustomCheck], progress: Progress
+) -> list[Finding]:
     ids = [*CHECKS, SAME_INTERACTIONS, *custom]
-    if unknown := [name for name in ignore if name not in ids and name not in (check.partition(".")[0] for check in ids)]:
-        raise RefusedError(f"cannot ignore {unknown[0]}: no check or family has that name (the families are keys, splits, encodings, alignment, graph and content)")
+    if unknown := [
+        name for name in ignore if name not in ids and name not in (check.partition(".")[0] for check in ids)
+    ]:
+        raise RefusedError(
+            f"cannot ignore {unknown[0]}: no check or family has that name (the families are keys, splits, encodings, alignment, graph and content)"
+        )
     findings = []
     with progress.task("checking bundles", len(examined.subjects)) as advance:
         for name, subject in examined.subjects.items():
             results = {check: function(subject) for check, function in CHECKS.items()}
             results |= {check: _custom_findings(check, function, subject.bundle) for check, function in custom.items()}
-            findings += [f.model_copy(update={"check": check, "bundle": name}) for check, part in results.items() for f in part]
+            findings += [
+                f.model_copy(update={"check": check, "bundle": name}) for check, part in results.items() for f in part
+            ]
             advance()
     findings += same_interactions(examined.groups)
     release = examined.release
@@ -139,7 +147,15 @@ def run_checks(examined: Examined, ignore: Sequence[str], custom: Mapping[str, C
     def settled(finding: Finding) -> Finding:
         if finding.status in ("fail", "warn") and {finding.check, finding.check.partition(".")[0]} & set(ignore):
             message = f"ignored on request; it would {finding.status}: {finding.message}"
-            return Finding(check=finding.check, bundle=finding.bundle, status="skip", message=message, data={"ignored": finding.status})
-        return finding.model_copy(update={"fix": finding.fix and finding.fix.replace("{path} --out {fixed}", f"{path} --out {fixed}")})
+            return Finding(
+                check=finding.check,
+                bundle=finding.bundle,
+                status="skip",
+                message=message,
+                data={"ignored": finding.status},
+            )
+        return finding.model_copy(
+            update={"fix": finding.fix and finding.fix.replace("{path} --out {fixed}", f"{path} --out {fixed}")}
+        )
 
     return [settled(finding) for finding in findings]

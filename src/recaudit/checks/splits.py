@@ -41,9 +41,14 @@ def overlap(subject: Subject) -> Iterator[Finding]:
 
         share = len(rows) / len(later.distinct_codes)
         yield found(
-            "fail", f"{counted(len(rows), 'pair')} in both {first} and {second} ({share:.2%} of {second})", rows, describe,
-            partial(subject.pair_table, later, rows), fix="recaudit repair {path} --out {fixed} --drop-overlap", data=data,
-        )  # fmt: skip
+            "fail",
+            f"{counted(len(rows), 'pair')} in both {first} and {second} ({share:.2%} of {second})",
+            rows,
+            describe,
+            partial(subject.pair_table, later, rows),
+            fix="recaudit repair {path} --out {fixed} --drop-overlap",
+            data=data,
+        )
 
 
 def duplicates(subject: Subject) -> Iterator[Finding]:
@@ -55,10 +60,14 @@ def duplicates(subject: Subject) -> Iterator[Finding]:
             continue
         rows = np.flatnonzero(repeats(pairs.codes))
         yield found(
-            "warn", f"{name} has {counted(len(rows), 'repeat')} of an earlier pair", rows,
-            partial(subject.cite_pair, pairs), partial(subject.pair_table, pairs, rows), data={"split": name},
+            "warn",
+            f"{name} has {counted(len(rows), 'repeat')} of an earlier pair",
+            rows,
+            partial(subject.cite_pair, pairs),
+            partial(subject.pair_table, pairs, rows),
+            data={"split": name},
             details=("recaudit counts each pair once; some loaders count every copy",),
-        )  # fmt: skip
+        )
 
 
 def cold(subject: Subject) -> Iterator[Finding]:
@@ -84,7 +93,10 @@ def ratios(subject: Subject) -> Iterator[Finding]:
     if not bundle.is_split or "test" not in bundle.splits:
         yield skipped("there is no test split beside a training split")
         return
-    counts = {name: np.bincount(pairs.distinct_codes >> 32, minlength=bundle.users.size) for name, pairs in bundle.splits.items()}
+    counts = {
+        name: np.bincount(pairs.distinct_codes >> 32, minlength=bundle.users.size)
+        for name, pairs in bundle.splits.items()
+    }
     total, test = np.sum(list(counts.values()), axis=0), counts["test"]
     shares = ", ".join(f"{name} {count.sum() / total.sum():.0%}" for name, count in counts.items())
     judged = np.flatnonzero(total >= _LEAST_PAIRS_FOR_A_RATIO)
@@ -102,10 +114,12 @@ def ratios(subject: Subject) -> Iterator[Finding]:
             yield passed(f"{shares}, about evenly across users")
             return
         yield found(
-            "warn", f"{shares} overall, but {counted(len(odd), 'user has', 'users have')} a very different test share", odd,
+            "warn",
+            f"{shares} overall, but {counted(len(odd), 'user has', 'users have')} a very different test share",
+            odd,
             lambda user: f"user {bundle.users.label(user)}: {test[user]:,} of {total[user]:,} pairs are in test",
             details=("expected after a split by time or by user, but not after a random split within each user",),
-        )  # fmt: skip
+        )
 
 
 def validation(subject: Subject) -> Iterator[Finding]:
@@ -116,7 +130,12 @@ def validation(subject: Subject) -> Iterator[Finding]:
         yield passed("there is a validation split")
     else:
         message = "there is no validation split, so epochs and settings may have been chosen on test data"
-        yield Finding(status="warn", violations=1, message=message, fix="hold out part of train for selection, as recaudit's own runs do")
+        yield Finding(
+            status="warn",
+            violations=1,
+            message=message,
+            fix="hold out part of train for selection, as recaudit's own runs do",
+        )
 
 
 def valid_equals_test(subject: Subject) -> Iterator[Finding]:
@@ -125,7 +144,9 @@ def valid_equals_test(subject: Subject) -> Iterator[Finding]:
         yield skipped("this needs both a validation and a test split")
     elif np.array_equal(held_out[0], held_out[1]):
         message = "the validation split is a copy of the test split, so selection sees the test data"
-        yield Finding(status="fail", violations=len(held_out[0]), message=message, fix="take validation pairs from train")
+        yield Finding(
+            status="fail", violations=len(held_out[0]), message=message, fix="take validation pairs from train"
+        )
     else:
         yield passed("validation and test differ")
 
@@ -143,10 +164,14 @@ def temporal(subject: Subject) -> Iterator[Finding]:
     if len(rows):
         message = f"{len(rows) / len(test):.1%} of test pairs are earlier than a training pair of the same user"
         yield found(
-            "warn", message, rows, partial(subject.cite_pair, test), partial(subject.pair_table, test, rows),
+            "warn",
+            message,
+            rows,
+            partial(subject.cite_pair, test),
+            partial(subject.pair_table, test, rows),
             details=("models train on the future, so scores overstate what they would do in use",),
             fix="for a claim about future behaviour, split the unsplit data with recaudit split --by time",
-        )  # fmt: skip
+        )
     else:
         others = f", though {before_others:,} are earlier than another user's" if before_others else ""
         yield passed(f"no test pair is earlier than its user's training pairs{others}")

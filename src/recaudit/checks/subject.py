@@ -50,12 +50,14 @@ class Subject:
         return [(kind, ids) for kind, ids in lists if ids.source is not None]
 
     def pair_table(self, pairs: Pairs, rows: Array, right: IdMap | None = None) -> pl.DataFrame:
-        return pl.DataFrame({
-            "file": pl.repeat(pairs.source, len(rows), eager=True),
-            "line": None if pairs.lines is None else pairs.lines[rows],
-            "user": labels_of(self.bundle.users, pairs.left[rows]),
-            "item" if right is None else "other user": labels_of(right or self.bundle.items, pairs.right[rows]),
-        })  # fmt: skip
+        return pl.DataFrame(
+            {
+                "file": pl.repeat(pairs.source, len(rows), eager=True),
+                "line": None if pairs.lines is None else pairs.lines[rows],
+                "user": labels_of(self.bundle.users, pairs.left[rows]),
+                "item" if right is None else "other user": labels_of(right or self.bundle.items, pairs.right[rows]),
+            }
+        )
 
     def cite_pair(self, pairs: Pairs, row: int) -> str:
         return f"{self.bundle.describe_pair(pairs.left[row], pairs.right[row])} ({pairs.place(row)})"
@@ -63,4 +65,6 @@ class Subject:
 
 def labels_of(ids: IdMap, numbers: Array) -> pl.Series:
     plain = pl.Series(numbers).cast(pl.String)
-    return gather(ids.names, pl.Series(numbers).cast(pl.Int64).set(pl.Series(numbers >= ids.size), -1).to_numpy()).fill_null(plain)
+    return gather(
+        ids.names, pl.Series(numbers).cast(pl.Int64).set(pl.Series(numbers >= ids.size), -1).to_numpy()
+    ).fill_null(plain)

@@ -7,7 +7,17 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from recaudit.data.arrays import MISSING, Array, Sparse, binary_matrix, distinct, inverse, lookup, pair_codes, row_numbers
+from recaudit.data.arrays import (
+    MISSING,
+    Array,
+    Sparse,
+    binary_matrix,
+    distinct,
+    inverse,
+    lookup,
+    pair_codes,
+    row_numbers,
+)
 from recaudit.data.ids import without_type
 from recaudit.data.joins import feature_rows, gather, item_entities, text_rows
 from recaudit.data.leaks import leaked_triples
@@ -103,7 +113,11 @@ def item_fields(bundle: Bundle) -> pl.DataFrame | None:
     names = bundle.items.names
     if "name" not in fields and descriptive(names):
         types = type_prefixes(names)
-        fields = {**({"type": types} if types.null_count() * 2 < len(types) else {}), "name": without_type(names), **fields}
+        fields = {
+            **({"type": types} if types.null_count() * 2 < len(types) else {}),
+            "name": without_type(names),
+            **fields,
+        }
     return pl.DataFrame(fields) if fields else None
 
 
@@ -173,7 +187,10 @@ def with_side_data(base: Dataset, bundle: Bundle, numbering: str | None, match: 
         ours = [getattr(base, split) for split in base.made_here]
         keep = ~leaked_triples(bundle, graph, own_codes(*ours)).triples if ours else np.ones(len(graph), bool)
         if not keep.all():
-            notes = (*notes, f"{(~keep).sum():,} edges of {bundle.name}'s graph repeat pairs held out here and were dropped")
+            notes = (
+                *notes,
+                f"{(~keep).sum():,} edges of {bundle.name}'s graph repeat pairs held out here and were dropped",
+            )
         if (entity_of_item >= 0).any():
             facts = _facts(graph, entity_of_item, keep)
             shipped = [getattr(base, split) for split in ("valid", "test") if split not in base.made_here]
@@ -189,7 +206,9 @@ def to_dataset(bundle: Bundle, *, numbering: str | None, seed: int = 0) -> Datas
     if carved:
         splits["train"], splits["valid"] = carve_validation(splits["train"], seed)
         if not len(splits["valid"]):
-            raise RefusedError(f"{bundle.name} has no validation split, and no user has two training pairs to carve one")
+            raise RefusedError(
+                f"{bundle.name} has no validation split, and no user has two training pairs to carve one"
+            )
         made_here = made_here or ("valid",)
         notes.append(f"no validation split: {len(splits['valid']):,} pairs were carved from train (seed {seed})")
     shape = (bundle.users.size, bundle.items.size)
@@ -200,7 +219,16 @@ def to_dataset(bundle: Bundle, *, numbering: str | None, seed: int = 0) -> Datas
         if (rows >= 0).any():
             features = np.where(rows[:, None] >= 0, bundle.features.matrix[rows], 0).astype(np.float32)
     base = Dataset(
-        bundle.name, train, valid, test, bundle.users.labels, bundle.items.labels, text=item_fields(bundle),
-        features=features, carved=carved, made_here=made_here, notes=tuple(notes),
-    )  # fmt: skip
+        bundle.name,
+        train,
+        valid,
+        test,
+        bundle.users.labels,
+        bundle.items.labels,
+        text=item_fields(bundle),
+        features=features,
+        carved=carved,
+        made_here=made_here,
+        notes=tuple(notes),
+    )
     return with_side_data(base, bundle, numbering)

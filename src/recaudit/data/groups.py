@@ -45,15 +45,17 @@ def recovered_ids(bundle: Bundle, reference: Bundle, match: Match) -> dict[str, 
         "items": (bundle.items, reference.items, match.items, match.ambiguous_items),
     }
     return {
-        side: pl.DataFrame({
-            "number": np.arange(len(numbers)),
-            "reference_number": pl.Series(numbers).replace(-1, None),
-            "name": gather(theirs.names, numbers),
-            "ambiguous": ambiguous,
-        })
+        side: pl.DataFrame(
+            {
+                "number": np.arange(len(numbers)),
+                "reference_number": pl.Series(numbers).replace(-1, None),
+                "name": gather(theirs.names, numbers),
+                "ambiguous": ambiguous,
+            }
+        )
         for side, (ours, theirs, numbers, ambiguous) in sides.items()
         if not ours.named
-    }  # fmt: skip
+    }
 
 
 def with_borrowed_text(bundle: Bundle, group: Group) -> Bundle:
@@ -64,5 +66,10 @@ def with_borrowed_text(bundle: Bundle, group: Group) -> Bundle:
     if (fields := item_fields(group.reference)) is None:
         return bundle
     borrowed = pl.DataFrame([gather(column, match.items) for column in fields])
-    text = ItemText(number_names(bundle.items.size), borrowed, np.zeros(bundle.items.size, int), f"the text of {group.reference.name}")
+    text = ItemText(
+        number_names(bundle.items.size),
+        borrowed,
+        np.zeros(bundle.items.size, int),
+        f"the text of {group.reference.name}",
+    )
     return replace(bundle, text=text).noting(f"item text was attached through the match with {group.reference.name}")

@@ -48,7 +48,9 @@ def pairs_on_edges(
     if may_be_accident and hit.any():
         chance = contains(edges[order], _undirected(np.random.default_rng(0).permutation(users), items)).sum()
         if hit.sum() < min(3 * chance + 10, 0.9 * len(hit)):
-            return Leak.unknown(len(heads), "users share integer names with other things, but only as often as by accident")
+            return Leak.unknown(
+                len(heads), "users share integer names with other things, but only as often as by accident"
+            )
     triples = np.zeros(len(heads), bool)
     triples[near] = contains(distinct(wanted[hit]), edges)
     return Leak(codes[hit], triples, near[order[np.searchsorted(edges[order], wanted[hit])]])
@@ -76,4 +78,6 @@ def leaked_social_edges(bundle: Bundle) -> Leak | None:
         return None
     numeric = mostly_numeric(bundle.users.names)
     everyone = np.arange(bundle.users.size)
-    return pairs_on_edges(held_out_codes(bundle), everyone, item_as_user, social.left, social.right, may_be_accident=numeric)
+    return pairs_on_edges(
+        held_out_codes(bundle), everyone, item_as_user, social.left, social.right, may_be_accident=numeric
+    )

@@ -159,7 +159,9 @@ class Release:
     def bundle(self, name: str) -> Bundle:
         found = [b for b in self.bundles if b.name == name] or [b for b in self.bundles if Path(b.name).name == name]
         if len(found) != 1:
-            raise RefusedError(f"no single bundle is called {name}; choose from {', '.join(b.name for b in self.bundles)}")
+            raise RefusedError(
+                f"no single bundle is called {name}; choose from {', '.join(b.name for b in self.bundles)}"
+            )
         return found[0]
 
     def __repr__(self) -> str:

@@ -53,12 +53,16 @@ def read_claims(table: Table, dataset: Dataset) -> list[Claim]:
     names = {plain(name): name for name in table.header}
     model, wide = names.get("model") or names.get("method"), [name for name in table.header if "@" in name]
     if model is None or not (wide or {"metric", "value"} <= names.keys()):
-        table.refuse("should have the columns model, metric and value, or model and one column per metric such as recall@10")
+        table.refuse(
+            "should have the columns model, metric and value, or model and one column per metric such as recall@10"
+        )
     claims = []
     for column in wide or [names["value"]]:
         rows = table.filter(table.frame[column].cast(pl.String).str.contains(r"\d").fill_null(False))
         cells = rows.frame[column].cast(pl.String)
-        values = replace(rows, frame=cells.str.strip_chars("% ").to_frame()).floats(column, "figure") / np.where(cells.str.ends_with("%"), 100, 1)
+        values = replace(rows, frame=cells.str.strip_chars("% ").to_frame()).floats(column, "figure") / np.where(
+            cells.str.ends_with("%"), 100, 1
+        )
         for row, (entry, value) in enumerate(zip(rows.frame.iter_rows(named=True), values, strict=True)):
             try:
                 metric = "{}@{}".format(*parse_metric(column if wide else str(entry[names["metric"]])))
@@ -68,5 +72,14 @@ def read_claims(table: Table, dataset: Dataset) -> list[Claim]:
                 rows.refuse(f"{metric} cannot be {value:g}; write a percentage as {value:g}%", row)
             chance = chance_level(dataset, metric)
             at_chance = value <= _CHANCE_FACTOR * chance + _ROUNDING
-            claims.append(Claim(model=str(entry[model]), metric=metric, value=value, mask=entry.get(names.get("mask", "")), chance=chance, at_chance=at_chance))
+            claims.append(
+                Claim(
+                    model=str(entry[model]),
+                    metric=metric,
+                    value=value,
+                    mask=entry.get(names.get("mask", "")),
+                    chance=chance,
+                    at_chance=at_chance,
+                )
+            )
     return claims

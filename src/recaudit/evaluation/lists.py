@@ -35,7 +35,11 @@ def _ordered_rows(table: Table, notes: list[str]) -> tuple[Table, str, str, Arra
     rank, score = (next((names[name] for name in wanted if name in names), None) for wanted in (_RANKS, _SCORES))
     user, item = pair_columns(replace(table, frame=table.frame.drop(*filter(None, (rank, score)))), Columns(), notes)
     if table.frame[item].dtype.is_nested():
-        frame = table.frame.select(user, pl.col(item).cast(pl.List(pl.String)), _line=table.lines).explode(item).drop_nulls(item)
+        frame = (
+            table.frame.select(user, pl.col(item).cast(pl.List(pl.String)), _line=table.lines)
+            .explode(item)
+            .drop_nulls(item)
+        )
         return replace(table, frame=frame, lines=frame["_line"].to_numpy()), user, item, np.arange(frame.height)
     if rank is None and score is None:
         notes.append("there is no rank or score column, so the order of the rows was used")
@@ -54,10 +58,15 @@ def _numbers(table: Table, keys: pl.Series, names: pl.Series, what: str, numbere
     readings = {ids: readings[ids]} if ids in readings else readings
     best, *rest = sorted(readings.values(), key=lambda numbers: -(numbers >= 0).sum())
     if rest and (rest[0] >= 0).sum() == (best >= 0).sum() and not np.array_equal(best, rest[0]):
-        table.refuse(f"its {what} ids could be the release's names or its numbers; say which with --ids names or --ids numbers")
+        table.refuse(
+            f"its {what} ids could be the release's names or its numbers; say which with --ids names or --ids numbers"
+        )
     if (best < 0).any():
         row = int((best < 0).argmax())
-        table.refuse(f"{what} {keys[row]} is not in the data ({(best < 0).sum():,} such rows); the first {what} there is {names[0]}", row)
+        table.refuse(
+            f"{what} {keys[row]} is not in the data ({(best < 0).sum():,} such rows); the first {what} there is {names[0]}",
+            row,
+        )
     return best
 
 
@@ -65,7 +74,9 @@ def _among(matrix: Sparse, users: Array, items: Array) -> Array:
     return contains(np.sort(pair_codes(row_numbers(matrix), matrix.indices)), pair_codes(users, items))
 
 
-def score_lists(name: str, table: Table, dataset: Dataset, metric: str, mask: Mask, numbered: bool, ids: str | None) -> Scored:
+def score_lists(
+    name: str, table: Table, dataset: Dataset, metric: str, mask: Mask, numbered: bool, ids: str | None
+) -> Scored:
     notes: list[str] = []
     table, user, item, order = _ordered_rows(table, notes)
     users = _numbers(table, table.keys(user, "user"), dataset.user_keys, "user", numbered, ids)
@@ -79,10 +90,14 @@ def score_lists(name: str, table: Table, dataset: Dataset, metric: str, mask: Ma
     if again.any():
         notes.append(f"{again.sum():,} entries repeat an item of their list and were removed")
     if masked.any():
-        notes.append(f"{masked.sum():,} entries are masked under this protocol and were removed; lists left short lose those places")
+        notes.append(
+            f"{masked.sum():,} entries are masked under this protocol and were removed; lists left short lose those places"
+        )
     has_valid = mask == "train" and not dataset.carved
     if has_valid and not _among(dataset.valid, users, items).any() and _among(dataset.test, users, items).sum() >= 10:
-        notes.append("no list holds a validation item, so they seem to mask validation too, which flatters them here: use --mask train+valid")
+        notes.append(
+            "no list holds a validation item, so they seem to mask validation too, which flatters them here: use --mask train+valid"
+        )
     users, items = users[~again & ~masked], items[~again & ~masked]
     ranks = rank_in_group(users, np.arange(len(users)))
     top = np.full((dataset.n_users, depth), MISSING, np.int32)
@@ -92,4 +107,6 @@ def score_lists(name: str, table: Table, dataset: Dataset, metric: str, mask: Ma
         notes.append(f"{absent:,} of {len(tested):,} test users have no list and score 0")
     covers_valid = has_valid and (top[active_users(dataset.valid), 0] >= 0).all()
     valid = means(per_user(top, dataset.valid)) if covers_valid else {}
-    return score_test(name, top, dataset, metric, params={}, valid=valid, mask=mask, fitted_on="unknown", notes=tuple(notes))
+    return score_test(
+        name, top, dataset, metric, params={}, valid=valid, mask=mask, fitted_on="unknown", notes=tuple(notes)
+    )

@@ -17,7 +17,9 @@ MAIN_METRIC = "recall@10"
 def parse_metric(name: str) -> tuple[str, int]:
     kind, _, cutoff = name.strip().lower().partition("@")
     if kind not in METRICS or cutoff not in map(str, CUTOFFS):
-        raise RefusedError(f"unknown metric {name!r}; choose one of {', '.join(METRICS)} at 5, 10, 20 or 40, as in ndcg@10")
+        raise RefusedError(
+            f"unknown metric {name!r}; choose one of {', '.join(METRICS)} at 5, 10, 20 or 40, as in ndcg@10"
+        )
     return kind, int(cutoff)
 
 

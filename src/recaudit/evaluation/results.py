@@ -32,7 +32,7 @@ class Result(Record):
     mask: Mask = "train"
     fitted_on: Literal["train", "train without carved validation", "unknown"] = "train"
     test_users: int = 0
-    intervals: dict[str, tuple[float, float]] = {}  # noqa: RUF012  (Pydantic copies defaults)
+    intervals: dict[str, tuple[float, float]] = {}
     by_popularity: tuple[Slice, ...] = ()
     by_type: tuple[Slice, ...] = ()
     search: tuple[Trial, ...] = ()
@@ -82,7 +82,9 @@ def compare(pairs: Sequence[tuple[Scored, Scored]], metric: str) -> list[Compari
     for ours, theirs in pairs:
         one, other = ours.result, theirs.result
         if (one.mask, one.test_users) != (other.mask, other.test_users):
-            raise RefusedError(f"{one.model} and {other.model} were scored under different protocols and cannot be compared")
+            raise RefusedError(
+                f"{one.model} and {other.model} were scored under different protocols and cannot be compared"
+            )
     differences = [ours.users[metric] - theirs.users[metric] for ours, theirs in pairs]
     raw = [paired_p_value(values) for values in differences]
     return [

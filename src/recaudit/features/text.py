@@ -55,4 +55,6 @@ def text_vectors(fields: pl.DataFrame) -> Sparse:
     vocabulary = words.select(pl.col("word").unique().sort()).with_row_index("term")
     entries = words.join(vocabulary, on="word")
     positions = tuple(entries[name].cast(pl.Int32).to_numpy() for name in ("item", "term"))
-    return tfidf(sp.csr_array((np.ones(entries.height, np.float32), positions), shape=(fields.height, vocabulary.height)))
+    return tfidf(
+        sp.csr_array((np.ones(entries.height, np.float32), positions), shape=(fields.height, vocabulary.height))
+    )

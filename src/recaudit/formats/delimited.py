@@ -107,7 +107,9 @@ def _title_lines(rows: list[list[str]], width: int) -> int:
         header = len(filled) > 1 and known_names(filled) >= 2 and len(row) == width
         before_header = any(len(later) == width and known_names(later) >= 2 for later in rows[position + 1 : 11])
         prose = (len(filled) == 1 < width or len(row) != width) and not re.search(r"\d", filled[0])
-        if header or not (filled[0].startswith(("#", "%", "sep=")) or prose or (before_header and known_names(row) < 2)):
+        if header or not (
+            filled[0].startswith(("#", "%", "sep=")) or prose or (before_header and known_names(row) < 2)
+        ):
             return position
     return 0
 
@@ -128,7 +130,9 @@ def read_integers(file: TextFile) -> Table | None:
         return None
     schema = {str(position + 1): pl.Int64 for position in range(first.count(separator.encode()) + 1)}
     try:
-        frame = pl.read_csv(io.BytesIO(file.data), separator=separator, has_header=False, schema=schema, quote_char=None)
+        frame = pl.read_csv(
+            io.BytesIO(file.data), separator=separator, has_header=False, schema=schema, quote_char=None
+        )
     except pl.exceptions.PolarsError:
         return None
     if any(column.has_nulls() for column in frame) or frame.height != file.data.count(b"\n"):
@@ -167,10 +171,12 @@ def read_delimited(file: TextFile, reading: Reading, *, short_rows: bool = False
         cause = f"expected {width} fields separated by {separator!r}, found {widths[row]}: {found}"
         raise InputError(cause, file.shown, int(lines[row]))
     padded = cells.extend_constant(None, 1)
-    frame = pl.DataFrame({
-        name: padded.gather(np.where(position < widths, starts + position, len(cells)))
-        for position, name in enumerate(_column_names(header))
-    })  # fmt: skip
+    frame = pl.DataFrame(
+        {
+            name: padded.gather(np.where(position < widths, starts + position, len(cells)))
+            for position, name in enumerate(_column_names(header))
+        }
+    )
     table = Table(frame, lines.astype(np.int32), file.shown, has_header, separator, tuple(notes))
     return _without_export_debris(table, header) if has_header else table
 

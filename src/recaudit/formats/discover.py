@@ -80,7 +80,11 @@ def _folders(source: Source, root: Path, settings: Settings, stated: bool) -> tu
 
 def _named_text(paths: list[Path], bundles: list[Bundle], settings: Settings, progress: Progress) -> ItemText | None:
     """Text that serves every bundle: HuggingKG's files, or one item table."""
-    paths = [file for p in paths for file in ([p / n for n in HUB_DUMPS if (p / n).exists()] if p.is_dir() and not is_parquet(p) else [p])]
+    paths = [
+        file
+        for p in paths
+        for file in ([p / n for n in HUB_DUMPS if (p / n).exists()] if p.is_dir() and not is_parquet(p) else [p])
+    ]
     if all(path.name in HUB_DUMPS for path in paths):
         names = {name for bundle in bundles for name in bundle.items.keys}
         names |= {name for bundle in bundles if bundle.links is not None for name in bundle.links.entities}
@@ -124,13 +128,29 @@ def read_release(
         shared = read_text(folders[0])
         used.add(folders[0].roles["items"])
     if shared is not None:
-        bundles = [replace(b, text=shared).noting(f"item text from {shared.source}") if given or not b.text else b for b in bundles]
-        bundles = bundles or [Bundle(source.name, "tables", IdMap.nameless(0), IdMap.from_keys(shared.keys), {}, False, text=shared)]
+        bundles = [
+            replace(b, text=shared).noting(f"item text from {shared.source}") if given or not b.text else b
+            for b in bundles
+        ]
+        bundles = bundles or [
+            Bundle(source.name, "tables", IdMap.nameless(0), IdMap.from_keys(shared.keys), {}, False, text=shared)
+        ]
 
     wholes = {path.with_name(SHARD.sub("", path.name)) for path in used}
-    spare = [p for p in every_file if p.with_name(SHARD.sub("", p.name)) not in wholes and stem_and_suffix(p)[1] in DATA_SUFFIXES]
+    spare = [
+        p
+        for p in every_file
+        if p.with_name(SHARD.sub("", p.name)) not in wholes and stem_and_suffix(p)[1] in DATA_SUFFIXES
+    ]
     return Release(
-        source.name, tuple(bundles), root, source.given, tuple(path.relative_to(root).as_posix() for path in spare),
-        settings.synthetic, settings.checks.ignore, settings.checks.strict,
-        {folder.name: folder.settings for folder in chosen}, source.scratch,
-    )  # fmt: skip
+        source.name,
+        tuple(bundles),
+        root,
+        source.given,
+        tuple(path.relative_to(root).as_posix() for path in spare),
+        settings.synthetic,
+        settings.checks.ignore,
+        settings.checks.strict,
+        {folder.name: folder.settings for folder in chosen},
+        source.scratch,
+    )

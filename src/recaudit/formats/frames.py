@@ -33,7 +33,9 @@ def as_table(data: Any, name: str) -> Table:
         data = data.reset_index(drop=not any(data.index.names))
         data = pl.DataFrame({str(label): _from_pandas(column) for label, column in data.items()})
     if not isinstance(data, pl.DataFrame):
-        raise InputError(f"should be a pandas or Polars frame or a SciPy sparse matrix, not {type(data).__name__}", name)
+        raise InputError(
+            f"should be a pandas or Polars frame or a SciPy sparse matrix, not {type(data).__name__}", name
+        )
     return frame_table(data, name)
 
 

@@ -49,7 +49,9 @@ class Rows:
     def filter(self, keep: pl.Series) -> "Rows":
         mask = keep.to_numpy()
         times = None if self.times is None else self.times[mask]
-        return replace(self, users=self.users.filter(keep), items=self.items.filter(keep), lines=self.lines[mask], times=times)
+        return replace(
+            self, users=self.users.filter(keep), items=self.items.filter(keep), lines=self.lines[mask], times=times
+        )
 
 
 def _list_tokens(file: TextFile) -> tuple[pl.Series, Array]:
@@ -64,7 +66,7 @@ def _list_tokens(file: TextFile) -> tuple[pl.Series, Array]:
 
 
 def _shape(file: TextFile) -> str | None:
-    """"rows", "lists", or None where this file alone cannot tell."""
+    """ "rows", "lists", or None where this file alone cannot tell."""
     sample = file.start(2**18)
     if is_json(sample) or b"::" in sample.data:
         return "rows"
@@ -109,7 +111,9 @@ def _from_lists(file: TextFile) -> Rows:
 def pair_columns(table: Table, columns: Columns, notes: list[str]) -> tuple[str, str]:
     if len(table.header) < 2:
         found = shorten(table.header[0] if table.has_header or not len(table) else table.frame[0, 0])
-        table.refuse(f"needs a user and an item column, but has only one: {found}; [read] separator states the separator")
+        table.refuse(
+            f"needs a user and an item column, but has only one: {found}; [read] separator states the separator"
+        )
     user, item = table.find("user", columns.user), table.find("item", columns.item)
     for role, stated in (("user", columns.user), ("item", columns.item)):
         if isinstance(stated, str) and plain(stated) not in map(plain, table.header):
@@ -218,7 +222,11 @@ def read_splits(folder: Folder) -> dict[str, Rows]:
         if shape == "lists" and split in files:
             splits[split] = _from_lists(files[split])
             continue
-        table = text_table(files[split], settings.read) if split in files else read_parquet(folder.roles[role], folder.shown(role))
+        table = (
+            text_table(files[split], settings.read)
+            if split in files
+            else read_parquet(folder.roles[role], folder.shown(role))
+        )
         notes += table.notes
         splits |= table_splits(table, split, settings.columns, notes)
     folder.note(*notes)

@@ -63,12 +63,17 @@ def keyed_bundle(name: str, layout: str, parts: Parts, columns: Columns) -> Bund
         # RecBole compares tokens as strings, so there the differences are real.
         return Spelling.across([] if layout == "recbole" else [pl.concat(file) for file in files if file])
 
-    side_keys = [[keys] for keys in (text and text.keys, links and links.items, features and features.keys) if keys is not None]
+    side_keys = [
+        [keys] for keys in (text and text.keys, links and links.items, features and features.keys) if keys is not None
+    ]
     user = spelling(*([rows.users] for rows in splits.values()), friends)
     item = spelling(*([rows.items] for rows in splits.values()), *side_keys, ends if links is None else [])
     entity = item if links is None else spelling(ends, [links.entities])
     notes = [*user.notes("user"), *item.notes("item"), *([] if links is None else entity.notes("entity"))]
-    splits = {split: replace(rows, users=user.apply(rows.users), items=item.apply(rows.items)) for split, rows in splits.items()}
+    splits = {
+        split: replace(rows, users=user.apply(rows.users), items=item.apply(rows.items))
+        for split, rows in splits.items()
+    }
     friends = [user.apply(end) for end in friends]
     text = text and replace(text, keys=item.apply(text.keys), numbers=None)
     links = links and replace(links, items=item.apply(links.items), entities=entity.apply(links.entities))
@@ -93,12 +98,26 @@ def keyed_bundle(name: str, layout: str, parts: Parts, columns: Columns) -> Bund
         split: Pairs(numbers(users, rows.users), numbers(items, rows.items), rows.source, rows.lines, rows.times)
         for split, rows in splits.items()
     }
-    graph = triples and _graph(triples, (entity.apply(ends[0]), entity.apply(ends[1])), triples.keys(relation, "relation"))
-    social = parts.social and Pairs(numbers(users, friends[0]), numbers(users, friends[1]), parts.social.source, parts.social.lines)
+    graph = triples and _graph(
+        triples, (entity.apply(ends[0]), entity.apply(ends[1])), triples.keys(relation, "relation")
+    )
+    social = parts.social and Pairs(
+        numbers(users, friends[0]), numbers(users, friends[1]), parts.social.source, parts.social.lines
+    )
     return Bundle(
-        name, layout, users, items, pairs, numbered=False, graph=graph or None, links=links, text=text,
-        features=features, social=social or None, notes=tuple(notes),
-    )  # fmt: skip
+        name,
+        layout,
+        users,
+        items,
+        pairs,
+        numbered=False,
+        graph=graph or None,
+        links=links,
+        text=text,
+        features=features,
+        social=social or None,
+        notes=tuple(notes),
+    )
 
 
 def read_keyed(folder: Folder, splits: Mapping[str, Rows]) -> Bundle:

@@ -52,7 +52,9 @@ def _three_columns(lines: pl.Series) -> pl.DataFrame:
     by_row = lines.to_frame("line").select(
         name=pl.when(mirrored).then(line.str.head(half)).when(placed).then(parts.list.first()),
         id=own,
-        third=pl.when(mirrored).then(line.str.head(half)).otherwise(parts.list.slice(1).list.join(marker).str.strip_chars()),
+        third=pl.when(mirrored)
+        .then(line.str.head(half))
+        .otherwise(parts.list.slice(1).list.join(marker).str.strip_chars()),
     )
     found = by_row["name"].is_not_null()
     if found.sum() < 0.9 * len(lines):
@@ -88,7 +90,9 @@ def _by_separator(columns: list[pl.Series], heading: list[str]) -> pl.DataFrame:
     rest = [column for position, column in enumerate(columns) if position != at]
     if "orgid" in names and len(names) == len(columns):
         rest.sort(key=lambda column: column is not columns[names.index("orgid")])
-    return pl.DataFrame({"name": rest[0].fill_null(""), "id": unquote(columns[at]), **dict(zip(["third"], rest[1:], strict=False))})
+    return pl.DataFrame(
+        {"name": rest[0].fill_null(""), "id": unquote(columns[at]), **dict(zip(["third"], rest[1:], strict=False))}
+    )
 
 
 def _leading_text(lines: pl.Series) -> int:
@@ -118,7 +122,13 @@ def _split(file: TextFile, linked: bool) -> tuple[pl.DataFrame, pl.Series, Array
             body = TextFile(b"\n" * (int(numbers[0]) - 1) + file.data.split(b"\n", int(numbers[0]) - 1)[-1], file.shown)
             table = read_delimited(body, Reading(separator=mark, header=False), short_rows=True)
             if table.frame.width > 1:
-                return _by_separator(table.frame.get_columns(), heading), table.frame.to_series(), table.lines, header, mark
+                return (
+                    _by_separator(table.frame.get_columns(), heading),
+                    table.frame.to_series(),
+                    table.lines,
+                    header,
+                    mark,
+                )
     return _by_spaces(lines.str.strip_chars(), heading, linked), lines, numbers, header, " "
 
 
@@ -127,7 +137,9 @@ def read_name_list(file: TextFile, *, linked: bool = False) -> NameList:
     parsed, lines, line_numbers, header, separator = _split(file, linked)
     if parsed["id"].has_nulls():
         row = int(parsed["id"].is_null().arg_true()[0])
-        raise InputError(f"expected a name and its number, found {shorten(lines[row])}", file.shown, int(line_numbers[row]))
+        raise InputError(
+            f"expected a name and its number, found {shorten(lines[row])}", file.shown, int(line_numbers[row])
+        )
     numbers = as_numbers(parsed["id"], line_numbers, file.shown, "id").astype(np.int64)
     third = unquote(parsed["third"].replace("", None)) if linked and "third" in parsed else None
     ids = IdMap(unquote(parsed["name"]), numbers, line_numbers, file.source)

@@ -31,13 +31,17 @@ def _graph(folder: Folder) -> Graph | None:
         return None
     head, relation, tail = triple_columns(table, folder.settings.columns)
     heads, tails = table.numbers(head, "head"), table.numbers(tail, "tail")
-    if table.frame[relation].dtype.is_integer() or mostly_numeric(table.keys(relation, "relation").str.strip_suffix(".0")):
+    if table.frame[relation].dtype.is_integer() or mostly_numeric(
+        table.keys(relation, "relation").str.strip_suffix(".0")
+    ):
         relations = table.numbers(relation, "relation")
         names = _ids(folder, "relation_list", extent(relations))
     else:
         names = IdMap.from_keys(table.keys(relation, "relation"))
         relations = names.numbers_of(table.keys(relation, "relation"))
-    return Graph(heads, relations, tails, table.lines, table.source, _ids(folder, "entity_list", extent(heads, tails)), names)
+    return Graph(
+        heads, relations, tails, table.lines, table.source, _ids(folder, "entity_list", extent(heads, tails)), names
+    )
 
 
 def _social(folder: Folder, users: IdMap) -> Pairs | None:
@@ -53,11 +57,15 @@ def _social(folder: Folder, users: IdMap) -> Pairs | None:
     left, right = (users.numbers_of(table.keys(end, "user")) for end in ends)
     known = (left >= 0) & (right >= 0)
     if not known.all():
-        folder.unusable.append(f"{table.source}: {(~known).sum():,} of {len(known):,} edges name users that no list has")
+        folder.unusable.append(
+            f"{table.source}: {(~known).sum():,} of {len(known):,} edges name users that no list has"
+        )
     return Pairs(left, right, table.source, table.lines).take(known) if known.any() else None
 
 
-def numbered_bundle(folder: Folder, layout: str, splits: Mapping[str, Pairs], shape: tuple[int, int] = (0, 0)) -> Bundle:
+def numbered_bundle(
+    folder: Folder, layout: str, splits: Mapping[str, Pairs], shape: tuple[int, int] = (0, 0)
+) -> Bundle:
     """Add whatever lists and side files the folder has to its splits."""
     users = _ids(folder, "user_list", max(shape[0], extent(*(pairs.left for pairs in splits.values()))))
     n_items = max(shape[1], extent(*(pairs.right for pairs in splits.values())))
@@ -69,9 +77,18 @@ def numbered_bundle(folder: Folder, layout: str, splits: Mapping[str, Pairs], sh
             links = Links(items.keys, listed.third, np.asarray(items.lines), str(items.source))
     folder.roles.pop("links", None)
     return Bundle(
-        folder.name, layout, users, items, splits, numbered=True, graph=_graph(folder), links=links,
-        text=read_text(folder), features=read_features(folder), social=_social(folder, users),
-    )  # fmt: skip
+        folder.name,
+        layout,
+        users,
+        items,
+        splits,
+        numbered=True,
+        graph=_graph(folder),
+        links=links,
+        text=read_text(folder),
+        features=read_features(folder),
+        social=_social(folder, users),
+    )
 
 
 def read_numbered(folder: Folder, rows: Mapping[str, Rows]) -> Bundle:
@@ -79,10 +96,12 @@ def read_numbered(folder: Folder, rows: Mapping[str, Rows]) -> Bundle:
         name: Pairs(
             as_numbers(part.users, part.lines, part.shown, "user"),
             as_numbers(part.items, part.lines, part.shown, "item"),
-            part.source, part.lines, part.times,
+            part.source,
+            part.lines,
+            part.times,
         )
         for name, part in rows.items()
-    }  # fmt: skip
+    }
     if "interactions" in folder.roles and folder.roles["interactions"].name.startswith("ratings_final"):
         layout = "kgcn"
     else:

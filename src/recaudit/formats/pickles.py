@@ -27,7 +27,10 @@ class _Inert:
 
 
 def _stand_in(module: str, name: str) -> Any:
-    arrays = module in ("numpy", *(f"numpy.{core}.{part}" for core in ("core", "_core") for part in ("multiarray", "numeric")))
+    arrays = module in (
+        "numpy",
+        *(f"numpy.{core}.{part}" for core in ("core", "_core") for part in ("multiarray", "numeric")),
+    )
     if arrays and name in ("ndarray", "dtype", "_reconstruct", "_frombuffer", "scalar"):
         return type(name, (_Inert,), {})
     layout, _, kind = name.partition("_")

@@ -10,7 +10,13 @@ from recaudit.formats.tablefile import SHARD, is_parquet, read_parquet, text_tab
 from recaudit.formats.textfile import TextFile, read_bytes
 
 _TABLE_SUFFIXES = {".txt", ".csv", ".tsv", ".dat", ".data", ".rating", ".jsonl", ".ndjson", ".json", ".parquet", ".pq"}
-_RECBOLE: dict[str, Role] = {".inter": "interactions", ".kg": "graph", ".link": "links", ".item": "items", ".net": "social"}
+_RECBOLE: dict[str, Role] = {
+    ".inter": "interactions",
+    ".kg": "graph",
+    ".link": "links",
+    ".item": "items",
+    ".net": "social",
+}
 DATA_SUFFIXES = {*_TABLE_SUFFIXES, *_RECBOLE, ".pkl", ".npy"}
 HUB_DUMPS = ("models.json", "datasets.json", "spaces.json")
 
@@ -70,7 +76,9 @@ def _by_header(path: Path, settings: Settings) -> Role | None:
             table = read_parquet(path, path.name, rows=1)
         else:
             start = TextFile.decode(read_bytes(path, path.name, 2**16), path.name).data
-            table = text_table(TextFile(b"".join(start.splitlines(True)[:12]), path.name), settings.read, short_rows=True)
+            table = text_table(
+                TextFile(b"".join(start.splitlines(True)[:12]), path.name), settings.read, short_rows=True
+            )
     except InputError:
         return None  # it is listed as unused
     header = table.header if table.has_header else []
@@ -89,11 +97,15 @@ def _by_header(path: Path, settings: Settings) -> Role | None:
     return "items" if has("item") and worded else None
 
 
-def assign_roles(folder: Path, paths: list[Path], settings: Settings, shown: Path) -> tuple[dict[Role, Path], list[str]]:
+def assign_roles(
+    folder: Path, paths: list[Path], settings: Settings, shown: Path
+) -> tuple[dict[Role, Path], list[str]]:
     """The file for each role, and notes on the choices that were not forced."""
     roles: dict[Role, Path] = {role: folder / name for role, name in settings.files.items() if (folder / name).exists()}
     free = [p for p in paths if p not in roles.values() and stem_and_suffix(p)[1] in DATA_SUFFIXES]
-    free = list({SHARD.sub("", path.name): path for path in reversed(free) if path.name not in HUB_DUMPS}.values())[::-1]
+    free = list({SHARD.sub("", path.name): path for path in reversed(free) if path.name not in HUB_DUMPS}.values())[
+        ::-1
+    ]
     candidates: dict[Role, list[tuple[int, Path]]] = {}
     for path in free:
         found = _by_name(path)
@@ -109,7 +121,9 @@ def assign_roles(folder: Path, paths: list[Path], settings: Settings, shown: Pat
         if len(best) > 1:
             names = ", ".join(path.name for path in best)
             if role not in ("features", "items"):
-                raise InputError(f"{names} could each be the {role} file; choose one in recaudit.toml, [files] {role}", shown)
+                raise InputError(
+                    f"{names} could each be the {role} file; choose one in recaudit.toml, [files] {role}", shown
+                )
             notes.append(f"of {names}, the first gives the {role}; [files] {role} chooses another")
         roles[role] = best[0]
     if "valid" in roles and "test" not in roles and "part2" in roles["valid"].name:

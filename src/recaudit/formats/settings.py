@@ -51,7 +51,7 @@ class Checks(Section):
 
 
 class Settings(Section):
-    files: dict[Role, str] = {}  # noqa: RUF012  (Pydantic copies defaults)
+    files: dict[Role, str] = {}
     columns: Columns = Columns()
     read: Reading = Reading()
     checks: Checks = Checks()

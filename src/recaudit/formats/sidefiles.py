@@ -107,7 +107,9 @@ def read_features(folder: Folder) -> Features | None:
         if "Python objects" in str(error):
             folder.unusable.append(f"{path.name} holds Python objects, which are never loaded")
             return None
-        raise InputError("is not a readable .npy matrix: it is damaged, cut off or a pickle", folder.shown("features")) from None
+        raise InputError(
+            "is not a readable .npy matrix: it is damaged, cut off or a pickle", folder.shown("features")
+        ) from None
     if not isinstance(matrix, np.ndarray) or matrix.ndim != 2 or matrix.dtype.kind not in "fiub" or not matrix.size:
         folder.unusable.append(f"{path.name} is not a two-dimensional matrix of numbers")
         return None
@@ -116,5 +118,7 @@ def read_features(folder: Folder) -> Features | None:
         keys = folder.text("feature_keys").filled_lines[0].str.strip_chars()
         keys = keys[1:] if len(keys) == len(matrix) + 1 else keys
         if len(keys) != len(matrix):
-            raise InputError(f"names {len(keys):,} rows, but {path.name} has {len(matrix):,}", folder.shown("feature_keys"))
+            raise InputError(
+                f"names {len(keys):,} rows, but {path.name} has {len(matrix):,}", folder.shown("feature_keys")
+            )
     return Features(matrix, path.name, keys)

@@ -64,7 +64,9 @@ def _download(address: str, progress: Progress) -> Path:
     progress.say(f"downloading {address}")
     try:
         patterns = [inside, f"{inside}/*"] if inside else None
-        folder = snapshot_download(parts["repo"], repo_type="dataset", revision=parts["revision"], allow_patterns=patterns)
+        folder = snapshot_download(
+            parts["repo"], repo_type="dataset", revision=parts["revision"], allow_patterns=patterns
+        )
     except Exception as error:  # the library's errors differ by version and HTTP client
         raise InputError(f"could not be downloaded ({str(error).strip().splitlines()[0]})", address) from None
     return Path(str(folder)) / inside

@@ -37,4 +37,6 @@ class Spelling:
         if not self.replacements:
             return []
         old, new = min(self.replacements.items())
-        return [f"{len(self.replacements):,} {what} ids were read as another spelling of the same number, such as {old} as {new}"]
+        return [
+            f"{len(self.replacements):,} {what} ids were read as another spelling of the same number, such as {old} as {new}"
+        ]

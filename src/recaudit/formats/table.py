@@ -33,7 +33,9 @@ def as_numbers(values: pl.Series, lines: Array, shown: str, what: str) -> Array:
         if value is None:
             cause = f"the {what} is missing"
         elif str(value).isdecimal() and str(value).isascii():
-            cause = f"{what} {shorten(value)} is above the limit of {LARGEST_NUMBER:,}: this layout holds array positions"
+            cause = (
+                f"{what} {shorten(value)} is above the limit of {LARGEST_NUMBER:,}: this layout holds array positions"
+            )
         else:
             cause = f"the {what} should be a whole number from 0, but is {shorten(value)}"
         raise InputError(cause, shown, int(lines[row]))
@@ -91,7 +93,9 @@ class Table:
             return stated if stated in self.header else found[0]
         found = named(role, self.header) if self.has_header else []
         if len(found) > 1:
-            self.refuse(f"{' and '.join(found)} could each be the {role} column; choose one in recaudit.toml, [columns] {role}")
+            self.refuse(
+                f"{' and '.join(found)} could each be the {role} column; choose one in recaudit.toml, [columns] {role}"
+            )
         return found[0] if found else None
 
     def keys(self, column: str, what: str) -> pl.Series:
@@ -103,7 +107,9 @@ class Table:
     def floats(self, column: str, what: str) -> Array:
         cells = self.frame[column]
         if cells.dtype == pl.String:
-            cells = cells.str.to_lowercase().replace({"true": "1", "false": "0"}).str.replace(r"^(-?\d+),(\d+)$", "$1.$2")
+            cells = (
+                cells.str.to_lowercase().replace({"true": "1", "false": "0"}).str.replace(r"^(-?\d+),(\d+)$", "$1.$2")
+            )
         values = cells.cast(pl.Float64, strict=False) if not cells.dtype.is_nested() else cells.clear(len(cells))
         if values.has_nulls():
             row = int(values.is_null().arg_true()[0])

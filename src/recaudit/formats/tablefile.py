@@ -71,7 +71,9 @@ def text_table(file: TextFile, reading: Reading, *, short_rows: bool = False) ->
     return read_json(file) if is_json(file) else read_delimited(file, reading, short_rows=short_rows)
 
 
-def read_table(path: Path, shown: str | None = None, reading: Reading | None = None, *, short_rows: bool = False) -> Table:
+def read_table(
+    path: Path, shown: str | None = None, reading: Reading | None = None, *, short_rows: bool = False
+) -> Table:
     shown, reading = shown or str(path), reading or Reading()
     if is_parquet(path):
         return read_parquet(path, shown)

@@ -34,11 +34,17 @@ def table_bytes(like: Table, frame: pl.DataFrame, path: Path) -> bytes:
     if like.separator is None:
         return packed(path, (frame.write_json() if ".json" in path.suffixes else frame.write_ndjson()).encode())
     if len(like.separator) > 1:
-        lines = frame.select(pl.concat_str(pl.all().cast(pl.String).fill_null(""), separator=like.separator)).to_series()
+        lines = frame.select(
+            pl.concat_str(pl.all().cast(pl.String).fill_null(""), separator=like.separator)
+        ).to_series()
         return packed(path, lines_bytes(lines, like.separator.join(frame.columns) if like.has_header else None))
     # Loaders of tab-separated files take quotes literally, so cells are quoted only if nothing else would do.
-    bare = like.separator == "\t" and not any(column.str.contains("[\t\n]").any() for column in frame if column.dtype == pl.String)
-    text = frame.write_csv(separator=like.separator, include_header=like.has_header, quote_style="never" if bare else "necessary")
+    bare = like.separator == "\t" and not any(
+        column.str.contains("[\t\n]").any() for column in frame if column.dtype == pl.String
+    )
+    text = frame.write_csv(
+        separator=like.separator, include_header=like.has_header, quote_style="never" if bare else "necessary"
+    )
     return packed(path, text.encode())
 
 
@@ -49,16 +55,25 @@ def lists_bytes(users: Array | pl.Series, items: Array | pl.Series, lines: Array
     return lines_bytes(grouped["user"] + " " + grouped["item"])
 
 
-def name_list_bytes(names: pl.Series, numbers: Array, header: str | None, separator: str = " ", third: pl.Series | None = None) -> bytes:
+def name_list_bytes(
+    names: pl.Series, numbers: Array, header: str | None, separator: str = " ", third: pl.Series | None = None
+) -> bytes:
     columns = [names, pl.Series(numbers).cast(pl.String), *([] if third is None else [third])]
     if separator in ",;":
-        columns = [('"' + c.str.replace_all('"', '""') + '"').zip_with(c.str.contains(f'[{separator}"]').fill_null(False), c) for c in columns]
+        columns = [
+            ('"' + c.str.replace_all('"', '""') + '"').zip_with(c.str.contains(f'[{separator}"]').fill_null(False), c)
+            for c in columns
+        ]
     frame = pl.DataFrame([column.alias(str(at)) for at, column in enumerate(columns)])
-    return lines_bytes(frame.select(pl.concat_str(pl.all(), separator=separator, ignore_nulls=True)).to_series(), header)
+    return lines_bytes(
+        frame.select(pl.concat_str(pl.all(), separator=separator, ignore_nulls=True)).to_series(), header
+    )
 
 
 def pickle_bytes(rows: Array, columns: Array, shape: tuple[int, int]) -> bytes:
-    return pickle.dumps(sp.coo_matrix((np.ones(len(rows)), (rows.astype(np.int32), columns.astype(np.int32))), shape=shape), protocol=4)
+    return pickle.dumps(
+        sp.coo_matrix((np.ones(len(rows)), (rows.astype(np.int32), columns.astype(np.int32))), shape=shape), protocol=4
+    )
 
 
 def npy_bytes(matrix: Array) -> bytes:
@@ -71,18 +86,26 @@ def _side_tables(bundle: Bundle, items: Array) -> dict[str, pl.DataFrame]:
     tables, names = {}, bundle.items.names.gather(items)
     if bundle.text is not None:
         rows = text_rows(bundle.items, bundle.text)[0][items]
-        tables["items.csv"] = pl.DataFrame([names.alias("item_id"), *(gather(column, rows) for column in bundle.text.fields)])
+        tables["items.csv"] = pl.DataFrame(
+            [names.alias("item_id"), *(gather(column, rows) for column in bundle.text.fields)]
+        )
     if (graph := bundle.graph) is not None:
         head, tail = graph.entities.names.gather(graph.heads), graph.entities.names.gather(graph.tails)
-        tables["triples.csv"] = pl.DataFrame({"head": head, "relation": graph.relation_names.names.gather(graph.relations), "tail": tail})
+        tables["triples.csv"] = pl.DataFrame(
+            {"head": head, "relation": graph.relation_names.names.gather(graph.relations), "tail": tail}
+        )
     if bundle.links is not None:
         tables["item_links.csv"] = pl.DataFrame({"item_id": bundle.links.items, "entity_id": bundle.links.entities})
     if (social := bundle.social) is not None:
-        tables["social.csv"] = pl.DataFrame({"user_id": bundle.users.names.gather(social.left), "friend_id": bundle.users.names.gather(social.right)})
+        tables["social.csv"] = pl.DataFrame(
+            {"user_id": bundle.users.names.gather(social.left), "friend_id": bundle.users.names.gather(social.right)}
+        )
     return tables
 
 
-def split_files(bundle: Bundle, splits: Mapping[str, Pairs], root: Path | None, whole_catalogue: bool) -> dict[str, bytes]:
+def split_files(
+    bundle: Bundle, splits: Mapping[str, Pairs], root: Path | None, whole_catalogue: bool
+) -> dict[str, bytes]:
     """A bundle of CSV splits with its side data, which reads back as the same users and items."""
     files = {}
     for name, pairs in splits.items():
@@ -96,7 +119,11 @@ def split_files(bundle: Bundle, splits: Mapping[str, Pairs], root: Path | None, 
     if bundle.numbered:
         side = [path for role, path in bundle.files.items() if role != "interactions"]
         return files | {Path(path).name: (root / path).read_bytes() for path in side if root is not None}
-    items = np.arange(bundle.items.size) if whole_catalogue else np.unique(np.concatenate([pairs.right for pairs in splits.values()]))
+    items = (
+        np.arange(bundle.items.size)
+        if whole_catalogue
+        else np.unique(np.concatenate([pairs.right for pairs in splits.values()]))
+    )
     files |= {name: table.write_csv().encode() for name, table in _side_tables(bundle, items).items()}
     if bundle.features is not None:
         rows = feature_rows(bundle, bundle.features)[items]

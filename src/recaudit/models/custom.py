@@ -23,13 +23,19 @@ def score_custom(name: str, fit: CustomModel, dataset: Dataset, metric: str, mas
     started = time.perf_counter()
 
     def fitted(on: Dataset) -> Scorer:
-        scorer = fit(replace(on, train=on.train.copy(), valid=on.valid.copy(), test=sp.csr_array(on.test.shape, dtype=np.float32)))
+        scorer = fit(
+            replace(
+                on, train=on.train.copy(), valid=on.valid.copy(), test=sp.csr_array(on.test.shape, dtype=np.float32)
+            )
+        )
 
         def checked(users: Array) -> Array:
             returned = scorer(users.copy())
             scores = np.array(returned.toarray() if hasattr(returned, "toarray") else returned, np.float64, order="C")
             if scores.shape != (len(users), on.n_items) or np.isnan(scores).any():
-                raise RefusedError(f"{name} must give {len(users)} × {on.n_items} scores without NaN for {len(users)} users, but gave {scores.shape}")
+                raise RefusedError(
+                    f"{name} must give {len(users)} × {on.n_items} scores without NaN for {len(users)} users, but gave {scores.shape}"
+                )
             return scores
 
         return checked
@@ -38,4 +44,14 @@ def score_custom(name: str, fit: CustomModel, dataset: Dataset, metric: str, mas
     valid = means(per_user(top_items(scorer, dataset.train, active_users(dataset.valid)), dataset.valid))
     scorer = fitted(dataset.on_all_training_pairs()) if dataset.carved else scorer
     top = top_items(scorer, hidden_at_test(dataset, mask), active_users(dataset.test))
-    return score_test(name, top, dataset, metric, params={}, valid=valid, mask=mask, fitted_on="train", seconds=time.perf_counter() - started)
+    return score_test(
+        name,
+        top,
+        dataset,
+        metric,
+        params={},
+        valid=valid,
+        mask=mask,
+        fitted_on="train",
+        seconds=time.perf_counter() - started,
+    )

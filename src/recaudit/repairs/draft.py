@@ -50,7 +50,9 @@ class Draft:
 
     def write_table(self, role: Role, frame: pl.DataFrame, lines: Array | None = None) -> None:
         old = self.table(role)
-        self._edited[role] = Table(frame, old.lines if lines is None else lines, old.shown, old.has_header, old.separator)
+        self._edited[role] = Table(
+            frame, old.lines if lines is None else lines, old.shown, old.has_header, old.separator
+        )
         self.files[self.folder.relative(role)] = table_bytes(old, frame, self.folder.roles[role])
 
     def drop_lines(self, role: Role, lines: Array) -> None:
@@ -59,4 +61,6 @@ class Draft:
 
     def set_columns(self, role: Role, columns: dict[str, pl.Series]) -> None:
         frame = self.table(role).frame
-        self.write_table(role, frame.with_columns(values.cast(frame[name].dtype).alias(name) for name, values in columns.items()))
+        self.write_table(
+            role, frame.with_columns(values.cast(frame[name].dtype).alias(name) for name, values in columns.items())
+        )

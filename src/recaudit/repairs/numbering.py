@@ -55,7 +55,11 @@ def entities_under(subject: Subject, numbering: str) -> Array:
         item, clear = int(join.ambiguous.argmax()), np.flatnonzero((join.entity >= 0) & ~join.ambiguous)
         offsets = distinct(join.entity[clear] - clear)
         candidates = ", ".join(f"entity {number}, {names.cite(number)}" for number in join.candidates(item)[:5])
-        hint = f"; all other items are shifted alike, which --numbering offset:{offsets[0]} applies" if len(offsets) == 1 else ""
+        hint = (
+            f"; all other items are shifted alike, which --numbering offset:{offsets[0]} applies"
+            if len(offsets) == 1
+            else ""
+        )
         raise RefusedError(
             f"{bundle.name}: {join.ambiguous.sum():,} item names are ambiguous, so nothing was written. Item {item}, "
             f"{bundle.items.cite(item)}, could be {candidates}. Make the names unique{hint}"
@@ -63,5 +67,7 @@ def entities_under(subject: Subject, numbering: str) -> Array:
     shared = np.flatnonzero(repeats(entities) & (entities >= 0))
     if bundle.numbered and len(shared):
         rivals = " and ".join(bundle.items.cite(item) for item in np.flatnonzero(entities == entities[shared[0]])[:5])
-        raise RefusedError(f"{bundle.name}: items {rivals} are ambiguous: they name one entity, which cannot take both numbers")
+        raise RefusedError(
+            f"{bundle.name}: items {rivals} are ambiguous: they name one entity, which cannot take both numbers"
+        )
     return entities

@@ -60,7 +60,9 @@ def _repair_graph(draft: Draft, request: Request) -> None:
     if bundle.graph is None:
         return
     if stated is None and subject.join is not None and not subject.join.convincing and not misaligned:
-        draft.warnings.append(f"{bundle.name}: items and entities share no names, so the graph was left as it is, unverified.")
+        draft.warnings.append(
+            f"{bundle.name}: items and entities share no names, so the graph was left as it is, unverified."
+        )
     contradicts_names = subject.trusted_join is not None and numbering != "name"
     if not (misaligned or contradicts_names or stated or request.shuffle_seed is not None):
         return
@@ -68,15 +70,23 @@ def _repair_graph(draft: Draft, request: Request) -> None:
     if request.shuffle_seed is not None:
         fields = item_fields(bundle)
         types = fields["type"] if fields is not None and "type" in fields else type_prefixes(bundle.items.labels)
-        entities = entities[matched_shuffle(lookup(bundle.graph.fact_counts, entities).clip(min=0), types, request.shuffle_seed)]
+        entities = entities[
+            matched_shuffle(lookup(bundle.graph.fact_counts, entities).clip(min=0), types, request.shuffle_seed)
+        ]
     if bundle.numbered:
         renumber(draft, bundle.graph, entities, numbering, restate=numbering != "name" and request.shuffle_seed is None)
     else:
         relink(draft, bundle.graph, entities, numbering)
     if request.shuffle_seed is not None:
         draft.changes[:] = [change for change in draft.changes if change.kind not in ("renumber", "relink")]
-        draft.record("shuffle", len(entities), f"entities dealt out again within item type and band of fact count (seed {request.shuffle_seed})")
-        draft.warnings.append(f"{bundle.name} is now a control, misaligned on purpose: train on it with --graph shipped.")
+        draft.record(
+            "shuffle",
+            len(entities),
+            f"entities dealt out again within item type and band of fact count (seed {request.shuffle_seed})",
+        )
+        draft.warnings.append(
+            f"{bundle.name} is now a control, misaligned on purpose: train on it with --graph shipped."
+        )
 
 
 def _draft(release: Release, root: Path, subject: Subject, request: Request) -> Draft:
@@ -93,7 +103,9 @@ def _draft(release: Release, root: Path, subject: Subject, request: Request) -> 
         drop_overlap(draft)
     for path in draft.files:
         if Path(path).is_absolute() or ".." in Path(path).parts or SHARD.search(path) or (root / path).is_dir():
-            raise RefusedError(f"{path} would have to be rewritten, but it is in several parts or outside the release; save it as one file inside")
+            raise RefusedError(
+                f"{path} would have to be rewritten, but it is in several parts or outside the release; save it as one file inside"
+            )
     return draft
 
 
@@ -116,7 +128,9 @@ def repair_release(examined: Examined, out: Path, request: Request, progress: Pr
             drafts.append(_draft(release, root, subject, request))
             advance()
     rewritten = {path: content for draft in drafts for path, content in draft.files.items()}
-    stale = {Path(path).with_suffix(".npy").as_posix() for path in rewritten} - rewritten.keys()  # KGCN prefers these caches
+    stale = {
+        Path(path).with_suffix(".npy").as_posix() for path in rewritten
+    } - rewritten.keys()  # KGCN prefers these caches
     sources = {path.relative_to(root).as_posix(): path for path in _inputs(release, root)}
     checksums = {}
     with atomic_folder(out) as staging:
@@ -127,12 +141,17 @@ def repair_release(examined: Examined, out: Path, request: Request, progress: Pr
                 target.write_bytes(rewritten[name])
             elif name not in stale:
                 shutil.copyfile(sources[name], target)
-            checksums[name] = Checksums(before=sha256(sources[name]) if name in sources else None, after=sha256(target) if target.exists() else None)
+            checksums[name] = Checksums(
+                before=sha256(sources[name]) if name in sources else None,
+                after=sha256(target) if target.exists() else None,
+            )
         manifest = Manifest(
-            recaudit=metadata.version("recaudit"), release=release.name, files=checksums,
+            recaudit=metadata.version("recaudit"),
+            release=release.name,
+            files=checksums,
             changes=tuple(change for draft in drafts for change in draft.changes),
             warnings=tuple(warning for draft in drafts for warning in draft.warnings),
-        )  # fmt: skip
+        )
         extras = staging / EXTRAS_FOLDER
         extras.mkdir()
         (extras / "manifest.json").write_text(manifest.model_dump_json(indent=2), "utf-8")

@@ -18,7 +18,11 @@ def _drop_pairs(draft: Draft, split: str, dropped: Array) -> None:
     if pairs.lines is None or kept.lines is None:
         draft.write(role, pickle_bytes(kept.left, kept.right, bundle.shapes[split]))
     elif read_splits(draft.folder)[split].from_lists:
-        ends = (kept.left, kept.right) if bundle.numbered else (bundle.users.names.gather(kept.left), bundle.items.names.gather(kept.right))
+        ends = (
+            (kept.left, kept.right)
+            if bundle.numbered
+            else (bundle.users.names.gather(kept.left), bundle.items.names.gather(kept.right))
+        )
         draft.write(role, lists_bytes(*ends, kept.lines))
     elif repeats(pairs.lines).any():
         raise RefusedError(f"{pairs.source} holds a list of items in each row, which --drop-overlap cannot rewrite")
@@ -32,12 +36,16 @@ def drop_overlap(draft: Draft) -> None:
     for split, others in (("test", ("train",)), ("valid", ("train", "test"))):
         if split not in splits:
             continue
-        taken = distinct(np.concatenate([np.empty(0, np.int64), *(splits[name].distinct_codes for name in others if name in splits)]))
+        taken = distinct(
+            np.concatenate([np.empty(0, np.int64), *(splits[name].distinct_codes for name in others if name in splits)])
+        )
         dropped = contains(taken, splits[split].codes)
         if dropped.any():
             _drop_pairs(draft, split, dropped)
             count = len(distinct(splits[split].codes[dropped]))
-            draft.record("overlap", count, f"{counted(count, 'pair')} also in {' or '.join(others)} removed from {split}")
+            draft.record(
+                "overlap", count, f"{counted(count, 'pair')} also in {' or '.join(others)} removed from {split}"
+            )
 
 
 def handle_leaks(draft: Draft, drop: bool, reconnects: bool) -> None:
@@ -46,14 +54,32 @@ def handle_leaks(draft: Draft, drop: bool, reconnects: bool) -> None:
     if bundle.graph is not None and len((leak := leaked_triples(bundle, bundle.graph)).pairs):
         if drop:
             draft.drop_lines("graph", bundle.graph.lines[leak.triples])
-            draft.record("leaks", int(leak.triples.sum()), f"{leak.triples.sum():,} triples that repeat {len(leak.pairs):,} held-out pairs removed")
+            draft.record(
+                "leaks",
+                int(leak.triples.sum()),
+                f"{leak.triples.sum():,} triples that repeat {len(leak.pairs):,} held-out pairs removed",
+            )
         else:
-            effect = "This repair CONNECTS THEM TO THE RIGHT ITEMS, so graph models can now" if reconnects else "Graph models can"
+            effect = (
+                "This repair CONNECTS THEM TO THE RIGHT ITEMS, so graph models can now"
+                if reconnects
+                else "Graph models can"
+            )
             draft.warnings.append(
                 f"{bundle.name}: {len(leak.pairs):,} held-out pairs are edges of the graph. {effect} read the answers and "
                 "their scores will be inflated. Repair with --drop-leaks to remove these edges."
             )
     social = leaked_social_edges(bundle)
-    if drop and social is not None and len(social.pairs) and bundle.social is not None and bundle.social.lines is not None:
+    if (
+        drop
+        and social is not None
+        and len(social.pairs)
+        and bundle.social is not None
+        and bundle.social.lines is not None
+    ):
         draft.drop_lines("social", bundle.social.lines[social.triples])
-        draft.record("leaks", int(social.triples.sum()), f"{social.triples.sum():,} social edges that repeat held-out pairs removed")
+        draft.record(
+            "leaks",
+            int(social.triples.sum()),
+            f"{social.triples.sum():,} social edges that repeat held-out pairs removed",
+        )

@@ -16,7 +16,11 @@ def _better_rows(draft: Draft, kind: str) -> tuple[Array, str] | None:
     if kind not in draft.subject.sides:
         return None
     side, numbering = draft.subject.sides[kind], supported_numbering(draft.subject, kind)
-    return None if np.array_equal(side.rows(numbering), side.rows("shipped")) else (side.rows(numbering), reading(numbering))
+    return (
+        None
+        if np.array_equal(side.rows(numbering), side.rows("shipped"))
+        else (side.rows(numbering), reading(numbering))
+    )
 
 
 def realign_text(draft: Draft) -> None:
@@ -52,7 +56,11 @@ def realign_features(draft: Draft) -> None:
         draft.add("feature_keys.txt", lines_bytes(bundle.items.labels))
     draft.tables["feature_map"] = pl.DataFrame({"old": pl.Series(rows).replace(-1, None), "new": np.arange(len(rows))})
     empty = f"; {(rows < 0).sum():,} items without a row got zeros" * bool((rows < 0).any())
-    draft.record("features", int((rows != np.arange(len(rows))).sum()), f"row i of {bundle.features.source} is now item i, {how}{empty}")
+    draft.record(
+        "features",
+        int((rows != np.arange(len(rows))).sum()),
+        f"row i of {bundle.features.source} is now item i, {how}{empty}",
+    )
 
 
 def realign_social(draft: Draft) -> None:
@@ -67,7 +75,9 @@ def realign_social(draft: Draft) -> None:
     else:
         known &= np.isin(edges.lines, draft.table("social").lines)
         draft.drop_lines("social", np.setdiff1d(draft.table("social").lines, edges.lines[known]))
-        ends = [pl.Series(end[known]) if bundle.numbered else bundle.users.names.gather(end[known]) for end in (left, right)]
+        ends = [
+            pl.Series(end[known]) if bundle.numbered else bundle.users.names.gather(end[known]) for end in (left, right)
+        ]
         draft.set_columns("social", dict(zip(social_columns(draft.table("social")), ends, strict=True)))
     lost = f"; {(~known).sum():,} edges that reach no user were left out" * bool((~known).any())
     draft.record("social", int(known.sum()), f"the edges of {edges.source} now join the right users, {better[1]}{lost}")

@@ -17,9 +17,16 @@ _CLOSING = {"KGAT": r"Best Iter=\[(\d+)\]", "KGIN": r"early stopping at\s+(\d+)"
 def _runs(framework: str, text: str, source: str) -> Iterator[LoggedRun]:
     def new_run(line: int) -> LoggedRun:
         return LoggedRun(
-            framework, source, line, framework, metric="recall", last_tie_wins=True, default_cap=1000,
-            default_patience=10, on_test=True,
-        )  # fmt: skip
+            framework,
+            source,
+            line,
+            framework,
+            metric="recall",
+            last_tie_wins=True,
+            default_cap=1000,
+            default_patience=10,
+            on_test=True,
+        )
 
     run = new_run(1)
     for line, message in log_lines(text):
@@ -49,5 +56,7 @@ def _runs(framework: str, text: str, source: str) -> Iterator[LoggedRun]:
 
 
 def read_kgat(text: str, source: str) -> list[LoggedRun]:
-    framework = "KGAT" if "train==[" in text else "KGIN" if re.search(r"training loss at epoch|tesing time", text) else None
+    framework = (
+        "KGAT" if "train==[" in text else "KGIN" if re.search(r"training loss at epoch|tesing time", text) else None
+    )
     return [run for run in _runs(framework, text, source) if run.last_epoch is not None] if framework else []

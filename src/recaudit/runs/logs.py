@@ -29,12 +29,26 @@ def from_record(record: RunRecord, source: str) -> LoggedRun:
     metric, labels = str(record.params.get("metric")), {"seed": record.seed, **record.params}
     labels = labels if record.variant == "reference" else {"variant": record.variant, **labels}
     return LoggedRun(
-        "recaudit", source, 1, record.model, record.dataset, labels, metric,
-        curve=[(point.epoch, point.value) for point in record.curve], first_epoch=1, last_epoch=record.epochs_run,
-        best_epoch=record.best_epoch, cap=record.epoch_cap, patience=int(record.params["patience"]),
-        step=int(record.params["eval_every"]), stopped_early=record.stopped == "patience", finished=record.stopped != "failed",
-        diverged=record.stopped == "diverged", restored=record.valid.get(metric), test=record.test,
-    )  # fmt: skip
+        "recaudit",
+        source,
+        1,
+        record.model,
+        record.dataset,
+        labels,
+        metric,
+        curve=[(point.epoch, point.value) for point in record.curve],
+        first_epoch=1,
+        last_epoch=record.epochs_run,
+        best_epoch=record.best_epoch,
+        cap=record.epoch_cap,
+        patience=int(record.params["patience"]),
+        step=int(record.params["eval_every"]),
+        stopped_early=record.stopped == "patience",
+        finished=record.stopped != "failed",
+        diverged=record.stopped == "diverged",
+        restored=record.valid.get(metric),
+        test=record.test,
+    )
 
 
 def _records(content: Any, source: str) -> Iterator[RunRecord]:
@@ -86,5 +100,8 @@ def read_logs(locations: Sequence[PathLike], metric: str | None = None) -> tuple
         if len(runs) == before:
             raise InputError(f"holds no training run; recaudit reads {_KINDS}", location)
     # A study's summary repeats its run files.
-    identities = [(run.model, run.dataset, run.cap, repr(run.settings)) if run.framework == "recaudit" else at for at, run in enumerate(runs)]
+    identities = [
+        (run.model, run.dataset, run.cap, repr(run.settings)) if run.framework == "recaudit" else at
+        for at, run in enumerate(runs)
+    ]
     return list(dict(zip(identities, runs, strict=True)).values()), passed_over

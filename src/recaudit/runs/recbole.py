@@ -6,15 +6,30 @@ from pathlib import Path
 from recaudit.runs.logged import NUMBER, LoggedRun, log_lines, metric_pairs
 
 _STAMP = r"[A-Z][a-z]{2}-\d\d-\d{4}_"
-_TELLING_SETTINGS = ("learning_rate", "embedding_size", "n_layers", "reg_weight", "train_batch_size", "weight_decay", "seed")
+_TELLING_SETTINGS = (
+    "learning_rate",
+    "embedding_size",
+    "n_layers",
+    "reg_weight",
+    "train_batch_size",
+    "weight_decay",
+    "seed",
+)
 
 
 def _new_run(source: str, line: int) -> LoggedRun:
     named = re.match(rf"([^-]+)-(?:(.+)-)?{_STAMP}", Path(source).name)
     return LoggedRun(
-        "RecBole", source, line, named[1] if named else None, named[2] if named else None,
-        last_tie_wins=True, default_cap=300, default_patience=10, extra_patience=1,
-    )  # fmt: skip
+        "RecBole",
+        source,
+        line,
+        named[1] if named else None,
+        named[2] if named else None,
+        last_tie_wins=True,
+        default_cap=300,
+        default_patience=10,
+        extra_patience=1,
+    )
 
 
 def _setting(run: LoggedRun, key: str, value: str) -> None:
@@ -38,7 +53,10 @@ def _setting(run: LoggedRun, key: str, value: str) -> None:
 def read_recbole(text: str, source: str) -> list[LoggedRun]:
     if "Valid result:" in text and "Test result:" in text and "Hyper Parameters:" not in text:
         trials = text.split("Test result:")[1:]  # a search's summary has no epochs to judge
-        return [LoggedRun("RecBole", source, settings={"trial": at}, test=metric_pairs(t.strip().split("\n")[0])) for at, t in enumerate(trials, 1)]
+        return [
+            LoggedRun("RecBole", source, settings={"trial": at}, test=metric_pairs(t.strip().split("\n")[0]))
+            for at, t in enumerate(trials, 1)
+        ]
     if not re.search(r"Hyper Parameters:|training\S* \[\S*time|Finished training, best eval", text):
         return []
     runs = [_new_run(source, 1)]
@@ -46,7 +64,17 @@ def read_recbole(text: str, source: str) -> list[LoggedRun]:
         run = runs[-1]
         trained = re.search(r"epoch\s+(\d+)\s+training\s+\[(.*)", message)
         if trained and run.restarts_at(int(trained[1])):
-            runs.append(run := LoggedRun(**{**vars(_new_run(source, line)), "cap": run.cap, "patience": run.patience, "metric": run.metric, "higher_is_better": run.higher_is_better}))
+            runs.append(
+                run := LoggedRun(
+                    **{
+                        **vars(_new_run(source, line)),
+                        "cap": run.cap,
+                        "patience": run.patience,
+                        "metric": run.metric,
+                        "higher_is_better": run.higher_is_better,
+                    }
+                )
+            )
         if trained:
             run.trained(int(trained[1]), trained[2])
         elif "Hyper Parameters:" in message and (run.last_epoch is not None or run.test):

@@ -36,4 +36,4 @@ class RunRecord(Result):
     curve: tuple[Evaluation, ...] = ()
     graph: str | None = None
     variant: str = "reference"  # for a graph method: shipped, repaired or control
-    versions: dict[str, str] = {}  # noqa: RUF012  (Pydantic copies defaults)
+    versions: dict[str, str] = {}

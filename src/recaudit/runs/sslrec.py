@@ -24,15 +24,24 @@ def _configured(source: str, line: int, configuration: str, point: dict[Any, Any
 
     stamped = re.fullmatch(r"(.+?)(?:-tune)?_[A-Z][a-z]{2}-\d\d-\d{4}_[\d-]+\.log", Path(source).name)
     return LoggedRun(
-        "SSLRec", source, line, name("model") or (Path(source).parent.name or None if stamped else None),
-        name("data") or (stamped[1] if stamped else None), {str(key): value for key, value in point.items()},
-        cap=number("epoch"), patience=number("patience"), step=number("test_step"), finished=False,
+        "SSLRec",
+        source,
+        line,
+        name("model") or (Path(source).parent.name or None if stamped else None),
+        name("data") or (stamped[1] if stamped else None),
+        {str(key): value for key, value in point.items()},
+        cap=number("epoch"),
+        patience=number("patience"),
+        step=number("test_step"),
+        finished=False,
         fixed=number("patience") is None,
-    )  # fmt: skip
+    )
 
 
 def _evaluation(run: LoggedRun, epoch: int | None, text: str) -> None:
-    figures = {f"sslrec_{name}" if name.startswith("mrr") else name: value for name, value in metric_pairs(text).items()}
+    figures = {
+        f"sslrec_{name}" if name.startswith("mrr") else name: value for name, value in metric_pairs(text).items()
+    }
     if not figures:
         return
     metric, value = next(iter(figures.items()))

@@ -50,7 +50,9 @@ def _best(run: LoggedRun) -> tuple[int | None, float | None]:
 
 def _limits(run: LoggedRun, cap: int | None, patience: int | None) -> tuple[int | None, int | None, list[str]]:
     """Flags first, then the log, then the framework's defaults."""
-    assumed = [f"{what} {value}, as given" for what, value in (("cap", cap), ("patience", patience)) if value is not None]
+    assumed = [
+        f"{what} {value}, as given" for what, value in (("cap", cap), ("patience", patience)) if value is not None
+    ]
     cap, patience = cap or run.cap, run.patience if patience is None else patience
     if cap is None and run.finished and not run.stopped_early and run.last_epoch is not None:
         cap = run.last_epoch + 1 - run.first_epoch
@@ -71,7 +73,9 @@ def _reached(run: LoggedRun, cap: int) -> bool:
     return run.last_epoch is not None and run.last_epoch + silent >= cap - 1 + run.first_epoch
 
 
-def _decide(run: LoggedRun, best: int | None, cap: int | None, patience: int | None, stated: bool) -> tuple[Verdict, str]:
+def _decide(
+    run: LoggedRun, best: int | None, cap: int | None, patience: int | None, stated: bool
+) -> tuple[Verdict, str]:
     since = sum(epoch > best for epoch, _ in run.curve) if best is not None else 0
     needed = None if patience is None else patience + run.extra_patience
     ended = run.finished is not False and (cap is None or _reached(run, cap))
@@ -82,17 +86,27 @@ def _decide(run: LoggedRun, best: int | None, cap: int | None, patience: int | N
     if run.last_epoch is None and run.cap is None:
         return "unknown", "the log has no epochs"
     if run.stopped_early:
-        return "truncated", f"it stopped early after {since} evaluations without a gain, where the given patience asks for {needed}"
+        return (
+            "truncated",
+            f"it stopped early after {since} evaluations without a gain, where the given patience asks for {needed}",
+        )
     if not ended or (cap is None and run.default_cap is not None and not run.finished):
         where = "before its first epoch" if run.last_epoch is None else f"at epoch {run.last_epoch}"
         return "interrupted", f"the log ends {where}, with no sign that the run finished"
     if run.fixed and patience is None:
-        return "fixed", "early stopping was off, so the last epoch's model was tested" + ", and it was still improving" * (len(run.curve) > 1 and not since)
+        return (
+            "fixed",
+            "early stopping was off, so the last epoch's model was tested"
+            + ", and it was still improving" * (len(run.curve) > 1 and not since),
+        )
     if best is None:
         return "unknown", "the log has no validation scores"
     if needed is not None:
         ending = "the cap came" if cap is not None else "the curve ends, at what was taken for its cap,"
-        return "truncated", f"{ending} after {since} of the {needed} evaluations without a gain that would have stopped it"
+        return (
+            "truncated",
+            f"{ending} after {since} of the {needed} evaluations without a gain that would have stopped it",
+        )
     if cap is not None and not since:
         return "truncated", "the cap came while the score was at its best"
     return "unknown", f"{since} evaluations followed the best; give --patience" + " and --epoch-cap" * (cap is None)
@@ -101,7 +115,11 @@ def _decide(run: LoggedRun, best: int | None, cap: int | None, patience: int | N
 def _name(run: LoggedRun, runs: Sequence[LoggedRun]) -> str:
     """The model and data, with whichever settings tell this run from its siblings."""
     siblings = [other for other in runs if (other.model, other.dataset) == (run.model, run.dataset)]
-    telling = [f"{key}={value}" for key, value in run.settings.items() if any(other.settings.get(key) != value for other in siblings)]
+    telling = [
+        f"{key}={value}"
+        for key, value in run.settings.items()
+        if any(other.settings.get(key) != value for other in siblings)
+    ]
     base = " on ".join(filter(None, (run.model, run.dataset))) or run.source.rsplit("/", 1)[-1]
     return base + f" ({', '.join(telling)})" * bool(telling)
 
@@ -109,13 +127,30 @@ def _name(run: LoggedRun, runs: Sequence[LoggedRun]) -> str:
 def _flags(run: LoggedRun, best_value: float | None, runs: Sequence[LoggedRun]) -> list[Flag]:
     flags = []
     if run.on_test and not run.fixed:
-        flags.append(Flag(kind="selected-on-test", message="the epoch was chosen on test data, so the test score is optimistic"))
-    if run.restored is not None and best_value is not None and abs(run.restored - best_value) > max(_LOG_ROUNDING, _RESTORE_TOLERANCE * abs(best_value)):
+        flags.append(
+            Flag(kind="selected-on-test", message="the epoch was chosen on test data, so the test score is optimistic")
+        )
+    if (
+        run.restored is not None
+        and best_value is not None
+        and abs(run.restored - best_value) > max(_LOG_ROUNDING, _RESTORE_TOLERANCE * abs(best_value))
+    ):
         message = f"the restored model scores {run.restored:.4f} where the selected one scored {best_value:.4f}, so another model was tested"
         flags.append(Flag(kind="restore-mismatch", message=message))
-    twins = [other for other in runs if len(run.curve) > 1 and (other.model, other.dataset, other.curve) == (run.model, run.dataset, run.curve)]
-    if idle := sorted({key for other in twins for key, value in other.settings.items() if run.settings.get(key) != value}):
-        flags.append(Flag(kind="identical-curves", message=f"{len(twins)} runs have identical curves, so {' and '.join(idle)} had no effect"))
+    twins = [
+        other
+        for other in runs
+        if len(run.curve) > 1 and (other.model, other.dataset, other.curve) == (run.model, run.dataset, run.curve)
+    ]
+    if idle := sorted(
+        {key for other in twins for key, value in other.settings.items() if run.settings.get(key) != value}
+    ):
+        flags.append(
+            Flag(
+                kind="identical-curves",
+                message=f"{len(twins)} runs have identical curves, so {' and '.join(idle)} had no effect",
+            )
+        )
     return flags
 
 
@@ -126,13 +161,27 @@ def judge(runs: Sequence[LoggedRun], cap: int | None = None, patience: int | Non
         verdict, reason = _decide(run, best, own_cap, own_patience, stated=patience is not None)
         judged.append(
             RunBudget(
-                name=_name(run, runs), source=run.source, line=run.line, framework=run.framework, model=run.model,
-                dataset=run.dataset, verdict=verdict, reason=reason, best_epoch=best, best_value=value,
-                last_epoch=run.last_epoch, epoch_cap=own_cap, first_epoch=run.first_epoch, patience=own_patience,
-                metric=run.metric, assumed=tuple(assumed), flags=tuple(_flags(run, value, runs)), curve=tuple(run.curve),
+                name=_name(run, runs),
+                source=run.source,
+                line=run.line,
+                framework=run.framework,
+                model=run.model,
+                dataset=run.dataset,
+                verdict=verdict,
+                reason=reason,
+                best_epoch=best,
+                best_value=value,
+                last_epoch=run.last_epoch,
+                epoch_cap=own_cap,
+                first_epoch=run.first_epoch,
+                patience=own_patience,
+                metric=run.metric,
+                assumed=tuple(assumed),
+                flags=tuple(_flags(run, value, runs)),
+                curve=tuple(run.curve),
                 test={name: figure for name, figure in run.test.items() if abs(figure) < float("inf")},
             )
-        )  # fmt: skip
+        )
     return judged
 
 
@@ -147,7 +196,11 @@ def unequal_comparisons(runs: Sequence[RunBudget]) -> list[str]:
     for dataset, group in groups.items():
         short, full = ([run for run in group if run.verdict == verdict] for verdict in ("truncated", "converged"))
         if short and full:
-            scope = f"on {dataset}" if dataset is not None and all(run.dataset for run in short + full) else "if they used the same data"
+            scope = (
+                f"on {dataset}"
+                if dataset is not None and all(run.dataset for run in short + full)
+                else "if they used the same data"
+            )
             warnings.append(
                 f"{len(short)} truncated and {len(full)} converged, such as {short[0].name} and {full[0].name}: "
                 f"{scope}, comparing them is unfair to the truncated"

@@ -8,7 +8,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeAlias
 
 import psutil
-from joblib.externals.loky import ProcessPoolExecutor  # unlike the standard one, it works from notebooks and plain scripts
+from joblib.externals.loky import (
+    ProcessPoolExecutor,  # unlike the standard one, it works from notebooks and plain scripts
+)
 
 from recaudit.data.dataset import Dataset
 from recaudit.errors import RefusedError, require_extra
@@ -105,9 +107,13 @@ class RayExecutor:
         fitting = sum(min(node.get(name, 0) // amount for name, amount in wanted.items() if amount) for node in nodes)
         if not fitting and resources.jobs is None:
             self.close()
-            raise RefusedError("no node of the Ray cluster has what one run requests; if it scales up on demand, give --jobs")
+            raise RefusedError(
+                "no node of the Ray cluster has what one run requests; if it scales up on demand, give --jobs"
+            )
         self.slots = resources.jobs or int(fitting)
-        self._remote = ray.remote(_execute_on_copy).options(num_cpus=wanted["CPU"], num_gpus=gpus, memory=wanted["memory"] or None, max_retries=_RAY_RETRIES)
+        self._remote = ray.remote(_execute_on_copy).options(
+            num_cpus=wanted["CPU"], num_gpus=gpus, memory=wanted["memory"] or None, max_retries=_RAY_RETRIES
+        )
         self._datasets: dict[str, Any] = {}
 
     def submit(self, dataset: Dataset, job: Job) -> Pending:

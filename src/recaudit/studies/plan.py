@@ -41,7 +41,14 @@ class Task:
     @cached_property
     def key(self) -> str:
         """Names everything that decides the outcome, apart from the cap."""
-        content = (self.spec.model, sorted(self.spec.params.items()), self.spec.seed, self.dataset.checksum, self.mask, self.dataset.carved)
+        content = (
+            self.spec.model,
+            sorted(self.spec.params.items()),
+            self.spec.seed,
+            self.dataset.checksum,
+            self.mask,
+            self.dataset.carved,
+        )
         return f"{self.spec.model}-{hashlib.sha256(repr(content).encode()).hexdigest()[:20]}"
 
     @property
@@ -74,10 +81,14 @@ def _grid_points(name: str, settings: StudySettings, known: list[str]) -> Iterat
 
 def _group(examined: Examined, settings: StudySettings) -> Group:
     names = [examined.release.bundle(name).name for name in settings.graphs]
-    groups = [group for group in examined.groups if group.reference.splits and set(names) <= {b.name for b in group.bundles}]
+    groups = [
+        group for group in examined.groups if group.reference.splits and set(names) <= {b.name for b in group.bundles}
+    ]
     if len(groups) != 1:
         options = ", ".join(group.reference.name for group in examined.groups)
-        raise RefusedError(f"a study needs bundles that hold the same interactions; point at one of {options}, or name some with --graphs")
+        raise RefusedError(
+            f"a study needs bundles that hold the same interactions; point at one of {options}, or name some with --graphs"
+        )
     return groups[0]
 
 
@@ -96,15 +107,24 @@ def _add_tasks(plan: Plan, names: list[str], datasets: Mapping[int, Dataset], gr
     settings = plan.settings
     for (seed, dataset), name in itertools.product(datasets.items(), names):
         for point in _grid_points(name, settings, setting_names(name)):
-            plan.tasks.append(Task(make_spec(name, dataset, seed, settings.preset, point), dataset, settings.mask, graph, variant))
+            plan.tasks.append(
+                Task(make_spec(name, dataset, seed, settings.preset, point), dataset, settings.mask, graph, variant)
+            )
 
 
-def _add_graph(plan: Plan, examined: Examined, group: Group, base: Dataset, bundle: Bundle, names: list[str]) -> Dataset:
+def _add_graph(
+    plan: Plan, examined: Examined, group: Group, base: Dataset, bundle: Bundle, names: list[str]
+) -> Dataset:
     settings, subject = plan.settings, examined.subjects[bundle.name]
     numbering = settings.numbering or supported_numbering(subject)
-    shipped, repaired = (replace(with_side_data(base, bundle, way, group.match(bundle.name)), social=None) for way in ("shipped", numbering))
+    shipped, repaired = (
+        replace(with_side_data(base, bundle, way, group.match(bundle.name)), social=None)
+        for way in ("shipped", numbering)
+    )
     misaligned = (bool(settings.numbering) or is_misaligned(subject)) and shipped.checksum != repaired.checksum
-    plan.graphs.append(GraphSummary(name=bundle.name, misaligned=misaligned, numbering=numbering, leaked_pairs=repaired.leaked_pairs))
+    plan.graphs.append(
+        GraphSummary(name=bundle.name, misaligned=misaligned, numbering=numbering, leaked_pairs=repaired.leaked_pairs)
+    )
     plan.notes += [note for note in repaired.notes if note not in plan.notes]
     if repaired.leaked_pairs:
         plan.notes.append(
@@ -114,7 +134,9 @@ def _add_graph(plan: Plan, examined: Examined, group: Group, base: Dataset, bund
     wanted = {"shipped" if variant == "repaired" and not misaligned else variant for variant in settings.variants}
     for variant, dataset in (("shipped", _lean(shipped)), ("repaired", _lean(repaired)), ("control", _lean(repaired))):
         if variant in wanted and names:
-            datasets = {seed: shuffled_dataset(dataset, seed) if variant == "control" else dataset for seed in settings.seeds}
+            datasets = {
+                seed: shuffled_dataset(dataset, seed) if variant == "control" else dataset for seed in settings.seeds
+            }
             _add_tasks(plan, names, datasets, bundle.name, variant)
     return repaired
 
@@ -128,23 +150,39 @@ def make_plan(examined: Examined, settings: StudySettings) -> Plan:
     models = list(dict.fromkeys(settings.models)) or (["kgin", "kgrec", "kgcl"] if graphs else ["lightgcn"])
     needs = {name: neural_method(name).needs for name in models if name not in LINEAR_MODELS}
     plan = Plan(settings, base, notes=list(base.notes))
-    plan.notes += [f"{f.bundle} {f.message}; every run uses the splits of {group.reference.name}" for f in same_interactions([group]) if f.status in ("fail", "warn")]
+    plan.notes += [
+        f"{f.bundle} {f.message}; every run uses the splits of {group.reference.name}"
+        for f in same_interactions([group])
+        if f.status in ("fail", "warn")
+    ]
 
     with_graph = [name for name, need in needs.items() if need == "graph"]
     repaired = [_add_graph(plan, examined, group, base, bundle, with_graph) for bundle in graphs]
     plan.baseline_data = next((dataset for dataset in repaired if not dataset.leaked_pairs), base)
-    social = next((with_side_data(base, b, None, group.match(b.name)) for b in group.bundles if b.social is not None), base)
+    social = next(
+        (with_side_data(base, b, None, group.match(b.name)) for b in group.bundles if b.social is not None), base
+    )
     plain = replace(base, social=None)
     for dataset, need in ((plain, None), (social, "social"), *[(plain, "graph")] * (not graphs)):
-        _add_tasks(plan, [name for name in needs if needs[name] == need], dict.fromkeys(settings.seeds, _lean(dataset)), None, "reference")
+        _add_tasks(
+            plan,
+            [name for name in needs if needs[name] == need],
+            dict.fromkeys(settings.seeds, _lean(dataset)),
+            None,
+            "reference",
+        )
 
     usual = [name for name in ("popularity", "ease", "ease-text") if not missing_side_data(name, base)]
-    for name in dict.fromkeys([*(usual if settings.baselines is None else settings.baselines), *(m for m in models if m in LINEAR_MODELS)]):
+    for name in dict.fromkeys(
+        [*(usual if settings.baselines is None else settings.baselines), *(m for m in models if m in LINEAR_MODELS)]
+    ):
         if missing := missing_side_data(name, plan.baseline_data):
             plan.notes.append(f"left out: {missing}")
         else:
             plan.baselines.append(name)
     used = {key for task in plan.tasks for key in task.spec.params}
     if idle := [key for key in settings.grid if key not in used and key not in NEURAL_METHODS]:
-        raise RefusedError(f"the grid sets {idle[0]}, which none of the methods has; they have {', '.join(sorted(used))}")
+        raise RefusedError(
+            f"the grid sets {idle[0]}, which none of the methods has; they have {', '.join(sorted(used))}"
+        )
     return plan

@@ -53,7 +53,9 @@ def _estimate(plan: Plan, todo: list[tuple[Task, int]], resources: Resources) ->
 
 def describe(plan: Plan, store: Store, resources: Resources) -> list[str]:
     todo = [(task, cap) for task in plan.tasks if (cap := _next_cap(plan, store, task)) is not None]
-    lines = [f"plan: {len(plan.tasks)} runs, of which {len(plan.tasks) - len(todo)} are stored; seeds {', '.join(map(str, plan.settings.seeds))}"]
+    lines = [
+        f"plan: {len(plan.tasks)} runs, of which {len(plan.tasks) - len(todo)} are stored; seeds {', '.join(map(str, plan.settings.seeds))}"
+    ]
     for (graph, variant), count in Counter((task.graph, task.variant) for task in plan.tasks).items():
         models = dict.fromkeys(task.spec.model for task in plan.tasks if (task.graph, task.variant) == (graph, variant))
         lines.append(f"  {f'{graph}, {variant}' if graph else 'no graph'}: {count} runs of {', '.join(models)}")
@@ -74,7 +76,14 @@ def _closed_form(plan: Plan, store: Store, name: str, progress: Progress) -> Out
     key = f"{name}-{hashlib.sha256(repr((checksum, settings.mask, settings.metric, dataset.carved)).encode()).hexdigest()[:20]}"
     if (outcome := store.find(key, None)) is None:
         scored = select(name, dataset, Options(metric=settings.metric, mask=settings.mask, solver="auto"), progress)[0]
-        record = RunRecord(**dict(scored.result), seed=settings.split_seed, dataset=dataset.name, data_checksum=checksum, stopped="closed form", versions=versions())
+        record = RunRecord(
+            **dict(scored.result),
+            seed=settings.split_seed,
+            dataset=dataset.name,
+            data_checksum=checksum,
+            stopped="closed form",
+            versions=versions(),
+        )
         store.keep(key, outcome := Outcome(record, scored.users))
     return outcome
 
@@ -89,9 +98,17 @@ def _collect(pending: Pending, task: Task, cap: int, store: Store) -> Outcome:
     except Exception as error:  # whatever went wrong in one run, the others go on
         cause = f"{type(error).__name__}: {(str(error).strip().splitlines() or [''])[-1]}"
         record = RunRecord(
-            model=task.spec.model, params=task.spec.params, valid={}, test={}, seed=task.spec.seed, dataset=task.dataset.name,
-            data_checksum=task.dataset.checksum, epoch_cap=cap, stopped="failed", notes=(cause,),
-        )  # fmt: skip
+            model=task.spec.model,
+            params=task.spec.params,
+            valid={},
+            test={},
+            seed=task.spec.seed,
+            dataset=task.dataset.name,
+            data_checksum=task.dataset.checksum,
+            epoch_cap=cap,
+            stopped="failed",
+            notes=(cause,),
+        )
         outcome, checkpoint = Outcome(record, {}), None
     outcome = _labelled(outcome, task)
     store.keep(task.key, outcome)
@@ -107,14 +124,25 @@ def _run_missing(plan: Plan, store: Store, resources: Resources, progress: Progr
     failures: dict[tuple[str, int], Outcome] = {}
     if not queue:
         return failures
-    executor: Executor = RayExecutor(resources) if resources.ray else LocalExecutor(resources.local_jobs(_bytes_per_run(plan.tasks)))
+    executor: Executor = (
+        RayExecutor(resources) if resources.ray else LocalExecutor(resources.local_jobs(_bytes_per_run(plan.tasks)))
+    )
     running: dict[Pending, tuple[Task, int]] = {}
     with closing(executor), progress.task("runs", len(queue)) as advance:
         while queue or running:
             while queue and len(running) < executor.slots:
                 task, cap = queue.popleft()
                 path = store.checkpoint_path(task.key)
-                job = Job(task.spec, cap, task.mask, plan.settings.metric, resources.device, resources.threads, path.read_bytes() if path.exists() else None, path)
+                job = Job(
+                    task.spec,
+                    cap,
+                    task.mask,
+                    plan.settings.metric,
+                    resources.device,
+                    resources.threads,
+                    path.read_bytes() if path.exists() else None,
+                    path,
+                )
                 running[executor.submit(task.dataset, job)] = task, cap
             for pending in wait(running, return_when=FIRST_COMPLETED).done:
                 task, cap = running.pop(pending)

@@ -29,7 +29,9 @@ class StudySettings(Section):
     epochs: int = Field(100, ge=1)
     extend_to: int = Field(500, ge=0)
     preset: str | None = None
-    grid: dict[str, Values | dict[str, Values]] = Field(default_factory=dict)  # a table under a method's name is for it alone
+    grid: dict[str, Values | dict[str, Values]] = Field(
+        default_factory=dict
+    )  # a table under a method's name is for it alone
     numbering: str | None = None
     metric: str = MAIN_METRIC
     mask: Mask = "train"

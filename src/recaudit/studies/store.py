@@ -40,7 +40,9 @@ class Store:
         try:
             lock.acquire(timeout=0)
         except Timeout:
-            raise RefusedError(f"another study is running in {self.folder}; wait for it, or choose another --out") from None
+            raise RefusedError(
+                f"another study is running in {self.folder}; wait for it, or choose another --out"
+            ) from None
         try:
             for part in ("runs", "checkpoints"):
                 for leftover in (self.folder / part).glob(".*.partial"):
@@ -59,12 +61,18 @@ class Store:
             record = stored.record
             by_itself = record.stopped in ("patience", "diverged") and record.epochs_run <= (cap or 0)
             if record.stopped != "failed" and (record.epoch_cap == cap or by_itself):
-                return Outcome(record.model_copy(update={"epoch_cap": cap}), {name: np.array(values) for name, values in stored.users.items()})
+                return Outcome(
+                    record.model_copy(update={"epoch_cap": cap}),
+                    {name: np.array(values) for name, values in stored.users.items()},
+                )
         return None
 
     def keep(self, key: str, outcome: Outcome) -> None:
         record = outcome.record
         stored = StoredRun(record=record, users={name: values.tolist() for name, values in outcome.users.items()})
-        write_file(self.folder / "runs" / f"{key}{f'-{record.epoch_cap}' * bool(record.epoch_cap)}.json", stored.model_dump_json())
+        write_file(
+            self.folder / "runs" / f"{key}{f'-{record.epoch_cap}' * bool(record.epoch_cap)}.json",
+            stored.model_dump_json(),
+        )
         if record.stopped in ("patience", "diverged"):
             self.checkpoint_path(key).unlink(missing_ok=True)

@@ -8,10 +8,38 @@ import polars as pl
 from recaudit.data.arrays import Array, first_occurrences, pair_codes, split_codes
 
 _TYPES = {"model": 16_200, "dataset": 3_634, "space": 5_246}  # HuggingBench's proportions
-_SYLLABLES = ("al", "bo", "ci", "da", "el", "fu", "gi", "ho", "ix", "ju", "ka", "lo", "mi", "no", "or", "pa", "qu", "ra", "su", "te")
+_SYLLABLES = (
+    "al",
+    "bo",
+    "ci",
+    "da",
+    "el",
+    "fu",
+    "gi",
+    "ho",
+    "ix",
+    "ju",
+    "ka",
+    "lo",
+    "mi",
+    "no",
+    "or",
+    "pa",
+    "qu",
+    "ra",
+    "su",
+    "te",
+)
 _SIZES = ("tiny", "small", "base", "large", "1B", "3B", "7B", "13B", "70B")
 _VARIANTS = ("chat", "instruct", "GGUF", "AWQ", "lora", "distilled", "multilingual", "code", "finetuned", "v2")
-_TASKS = ("text-generation", "translation", "summarization", "image-classification", "text-to-image", "speech-recognition")
+_TASKS = (
+    "text-generation",
+    "translation",
+    "summarization",
+    "image-classification",
+    "text-to-image",
+    "speech-recognition",
+)
 _LEAST_LIKES = 5
 
 
@@ -30,7 +58,9 @@ class Shape:
 
 DEMO = Shape(users=500, items=400, likes=7_000, follows=1_500, other_repositories=300, triples=4_000)
 # The first four and the last are HuggingBench's published sizes; its number of other entities is not published.
-HUGGINGBENCH = Shape(users=38_624, items=25_080, likes=1_065_220, follows=84_913, other_repositories=300_000, triples=3_060_000)
+HUGGINGBENCH = Shape(
+    users=38_624, items=25_080, likes=1_065_220, follows=84_913, other_repositories=300_000, triples=3_060_000
+)
 
 
 def draw_within(groups: Array, weights: Array, wanted: Array, rng: np.random.Generator) -> Array:
@@ -45,7 +75,10 @@ def _words(numbers: Array) -> pl.Series:
     """A different pronounceable word for each number."""
     length = max(3, int(np.ceil(np.log(numbers.max() + 2) / np.log(len(_SYLLABLES)))))
     scrambled = numbers * 7919 % len(_SYLLABLES) ** length
-    parts = [pl.Series(str(at), _SYLLABLES).gather(scrambled // len(_SYLLABLES) ** at % len(_SYLLABLES)) for at in range(length)]
+    parts = [
+        pl.Series(str(at), _SYLLABLES).gather(scrambled // len(_SYLLABLES) ** at % len(_SYLLABLES))
+        for at in range(length)
+    ]
     return pl.DataFrame(parts).select(pl.concat_str(pl.all())).to_series()
 
 
@@ -70,24 +103,45 @@ def _repositories(family: Array, publisher: Array, rng: np.random.Generator) -> 
     def any_of(choices: tuple[str, ...]) -> pl.Series:
         return pl.Series(choices).gather(rng.integers(len(choices), size=len(family)))
 
-    kinds = pl.Series(list(_TYPES)).gather(rng.choice(len(_TYPES), len(family), p=np.array(list(_TYPES.values())) / sum(_TYPES.values())))
-    frame = pl.DataFrame({
-        "type": kinds, "publisher": _words(publisher) + "-labs", "family": _words(family).str.to_titlecase(), "size": any_of(_SIZES),
-        "variant": any_of(_VARIANTS), "task": pl.Series(_TASKS).gather(family % len(_TASKS)), "has_card": rng.random(len(family)) < 0.7,
-    })  # fmt: skip
+    kinds = pl.Series(list(_TYPES)).gather(
+        rng.choice(len(_TYPES), len(family), p=np.array(list(_TYPES.values())) / sum(_TYPES.values()))
+    )
+    frame = pl.DataFrame(
+        {
+            "type": kinds,
+            "publisher": _words(publisher) + "-labs",
+            "family": _words(family).str.to_titlecase(),
+            "size": any_of(_SIZES),
+            "variant": any_of(_VARIANTS),
+            "task": pl.Series(_TASKS).gather(family % len(_TASKS)),
+            "has_card": rng.random(len(family)) < 0.7,
+        }
+    )
     name = pl.format("{}/{}-{}-{}", "publisher", "family", "size", "variant")
     frame = frame.with_columns(id=name).with_columns(copy=pl.int_range(pl.len()).over("id"))
-    card = pl.format("A {} {} for {}, built on {} and released by {}. See the licence before use.", "variant", "type", "task", "family", "publisher")
+    card = pl.format(
+        "A {} {} for {}, built on {} and released by {}. See the licence before use.",
+        "variant",
+        "type",
+        "task",
+        "family",
+        "publisher",
+    )
     return frame.with_columns(
         id=pl.when(pl.col("copy") > 0).then(pl.format("{}-r{}", "id", "copy")).otherwise("id"),
         description=pl.when(pl.col("has_card"), pl.col("type") != "space").then(card),
     ).select("type", "id", "task", "description", "publisher", key=pl.format("{}:{}", "type", "id"))
 
 
-def _likes(shape: Shape, family: Array, publisher: Array, appeal: Array, tastes: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+def _likes(
+    shape: Shape, family: Array, publisher: Array, appeal: Array, tastes: Array, rng: np.random.Generator
+) -> tuple[Array, Array]:
     """A like goes to the family of one of the user's favourites, to its publisher, or to whatever is popular."""
     activity = rng.lognormal(0, 0.9, shape.users)
-    fans = draw_within(np.r_[family[tastes[:, 0]], family], np.r_[activity, np.full(shape.items, 1e-9)], family, rng) % shape.users
+    fans = (
+        draw_within(np.r_[family[tastes[:, 0]], family], np.r_[activity, np.full(shape.items, 1e-9)], family, rng)
+        % shape.users
+    )
     codes = pair_codes(fans, np.arange(shape.items))  # every item has a like
     users = np.repeat(np.arange(shape.users), _LEAST_LIKES)
     while len(codes) < shape.likes:
@@ -103,10 +157,18 @@ def _likes(shape: Shape, family: Array, publisher: Array, appeal: Array, tastes:
 
 def make_hub(shape: Shape, seed: int) -> Hub:
     rng = np.random.default_rng(seed)
-    total, families, publishers = shape.items + shape.other_repositories, max(2, shape.items // 25), max(2, shape.items // 8)
+    total, families, publishers = (
+        shape.items + shape.other_repositories,
+        max(2, shape.items // 25),
+        max(2, shape.items // 8),
+    )
     family = np.concatenate([np.arange(families), rng.integers(families, size=total - families)])
     # A family's repositories mostly come from a few publishers.
-    publisher = np.where(rng.random(total) < 0.6, (3 * family + rng.integers(3, size=total)) % publishers, rng.integers(publishers, size=total))
+    publisher = np.where(
+        rng.random(total) < 0.6,
+        (3 * family + rng.integers(3, size=total)) % publishers,
+        rng.integers(publishers, size=total),
+    )
     appeal = rng.lognormal(0, 1.3, total)
     catalogue = slice(shape.items)
     tastes = rng.choice(shape.items, (shape.users, 2), p=appeal[catalogue] / appeal[catalogue].sum())
@@ -114,4 +176,12 @@ def make_hub(shape: Shape, seed: int) -> Hub:
     followers, circle = rng.integers(shape.users, size=2 * shape.follows), family[tastes[:, 0]]
     followed = draw_within(circle, rng.lognormal(0, 1, shape.users), circle[followers], rng)
     edges = pair_codes(followers, followed)[followers != followed]
-    return Hub(shape, _repositories(family, publisher, rng), family, publisher, appeal, likes, split_codes(edges[first_occurrences(edges)][: shape.follows]))
+    return Hub(
+        shape,
+        _repositories(family, publisher, rng),
+        family,
+        publisher,
+        appeal,
+        likes,
+        split_codes(edges[first_occurrences(edges)][: shape.follows]),
+    )

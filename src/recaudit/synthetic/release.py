@@ -34,7 +34,9 @@ GRAPHS = {
 }
 
 
-def _graph(hub: Hub, kind: GraphKind, leaked: Pairs | None, rng: np.random.Generator) -> tuple[pl.Series, Array, Array, Array]:
+def _graph(
+    hub: Hub, kind: GraphKind, leaked: Pairs | None, rng: np.random.Generator
+) -> tuple[pl.Series, Array, Array, Array]:
     """Entity names and triples, with the hub's own item numbers first."""
     items, count = hub.shape.items, hub.shape.items + int(kind.share * hub.shape.other_repositories)
     repositories, everyone = hub.repositories[:count], np.arange(count)
@@ -45,11 +47,15 @@ def _graph(hub: Hub, kind: GraphKind, leaked: Pairs | None, rng: np.random.Gener
             parts.append((everyone, np.full(count, _RELATIONS.index(relation)), numbers + sum(map(len, names))))
             names.append(f"{column}:" + pl.Series(values))
     if leaked is not None:
-        parts.append((leaked.left + sum(map(len, names)), np.full(len(leaked), _RELATIONS.index("likes")), leaked.right))
+        parts.append(
+            (leaked.left + sum(map(len, names)), np.full(len(leaked), _RELATIONS.index("likes")), leaked.right)
+        )
         names.append(hub.user_names)
     wanted = max(int(kind.share * hub.shape.triples) - sum(len(part[0]) for part in parts), count)
     heads = np.concatenate([everyone, rng.integers(count, size=2 * wanted)])
-    tails = draw_within(hub.family[:count], hub.appeal[:count] * np.where(everyone < items, 5, 1), hub.family[heads], rng)
+    tails = draw_within(
+        hub.family[:count], hub.appeal[:count] * np.where(everyone < items, 5, 1), hub.family[heads], rng
+    )
     kept = first_occurrences(pair_codes(heads, tails))
     kept = kept[heads[kept] != tails[kept]][:wanted]
     parts.append((heads[kept], rng.integers(4, size=len(kept)), tails[kept]))
@@ -75,7 +81,9 @@ def _listed(names: pl.Series, numbers: Array) -> bytes:
     return name_list_bytes(names.gather(np.argsort(numbers)), np.arange(len(names)), "org_id remap_id")
 
 
-def _kgat_files(hub: Hub, splits: dict[str, Pairs], kind: GraphKind, leaked: Pairs | None, rng: np.random.Generator) -> dict[str, bytes]:
+def _kgat_files(
+    hub: Hub, splits: dict[str, Pairs], kind: GraphKind, leaked: Pairs | None, rng: np.random.Generator
+) -> dict[str, bytes]:
     users, items = rng.permutation(hub.shape.users), rng.permutation(hub.shape.items)
     names, heads, relations, tails = _graph(hub, kind, leaked, rng)
     entities = _entity_numbers(items, len(names), kind.fault, rng)
@@ -90,7 +98,9 @@ def _kgat_files(hub: Hub, splits: dict[str, Pairs], kind: GraphKind, leaked: Pai
     }
     for name, pairs in splits.items():
         order = np.argsort(users[pairs.left], kind="stable")
-        files[f"{name}.txt"] = lists_bytes(users[pairs.left][order], items[pairs.right][order], users[pairs.left][order])
+        files[f"{name}.txt"] = lists_bytes(
+            users[pairs.left][order], items[pairs.right][order], users[pairs.left][order]
+        )
     return files
 
 
@@ -101,18 +111,27 @@ def _pickle_files(hub: Hub, splits: dict[str, Pairs], social: bool, rng: np.rand
         f"{stem}_mat.pkl": pickle_bytes(users[pairs.left], items[pairs.right], (len(users), len(items)))
         for stem, pairs in zip(stems, splits.values(), strict=True)
     }
-    return files | ({"trust_mat.pkl": pickle_bytes(users[hub.follows[0]], users[hub.follows[1]], (len(users), len(users)))} if social else {})
+    return files | (
+        {"trust_mat.pkl": pickle_bytes(users[hub.follows[0]], users[hub.follows[1]], (len(users), len(users)))}
+        if social
+        else {}
+    )
 
 
 def _text_files(hub: Hub) -> dict[str, bytes]:
     records = hub.repositories[: hub.shape.items + hub.shape.items // 5].rename({"task": "pipeline_tag"})
     return {
-        f"{kind}s.json": records.filter(pl.col("type") == kind).select("id", "pipeline_tag", "description").write_json().encode()
+        f"{kind}s.json": records.filter(pl.col("type") == kind)
+        .select("id", "pipeline_tag", "description")
+        .write_json()
+        .encode()
         for kind in ("model", "dataset", "space")
     }
 
 
-def write_release(out: Path, shape: Shape, seed: int = 0, graphs: Sequence[str] = tuple(GRAPHS), leak_into: str | None = None) -> None:
+def write_release(
+    out: Path, shape: Shape, seed: int = 0, graphs: Sequence[str] = tuple(GRAPHS), leak_into: str | None = None
+) -> None:
     """`leak_into` names a graph that also gets every tenth test pair as an edge."""
     hub, rng = make_hub(shape, seed), np.random.default_rng([seed, 1])
     splits = split_pairs(Pairs(*hub.likes, "likes"), seed=seed)

@@ -40,7 +40,9 @@ class LinearModel:
     def is_ease(self) -> bool:
         return "l2" in self.axes
 
-    def fit(self, train: Sparse, values: Mapping[str, float], vectors: Mapping[str, Vectors], sparse: bool) -> ItemWeights:
+    def fit(
+        self, train: Sparse, values: Mapping[str, float], vectors: Mapping[str, Vectors], sparse: bool
+    ) -> ItemWeights:
         popularity = column_counts(train)
         if not self.is_ease:
             return ItemWeights(self.neighbourhood and self.neighbourhood(train, values), popularity)

@@ -11,9 +11,15 @@ from recaudit.evaluation.ranking import offer
 
 @jit.parallel
 def _strongest(
-    left: tuple[Array, Array, Array], right: tuple[Array, Array, Array], row_norms: Array, column_norms: Array,
-    shrink: float, lanes: int, items: Array, values: Array,
-) -> None:  # fmt: skip
+    left: tuple[Array, Array, Array],
+    right: tuple[Array, Array, Array],
+    row_norms: Array,
+    column_norms: Array,
+    shrink: float,
+    lanes: int,
+    items: Array,
+    values: Array,
+) -> None:
     starts, middles, weights = left
     right_starts, columns, right_weights = right
     for lane in prange(lanes):
@@ -61,4 +67,6 @@ def rp3beta(train: Sparse, neighbours: int, alpha: float, beta: float) -> Sparse
     """Item → user → item walk probabilities to the power α, divided by the target's popularity to the power β."""
     popularity = np.maximum(column_counts(train), 1).astype(np.float64)
     from_users = sp.diags_array(np.maximum(np.diff(train.indptr), 1) ** -float(alpha)) @ train
-    return rows_to_matrix(*strongest_products(train.T.tocsr(), from_users.tocsr(), neighbours, popularity**alpha, popularity**beta))
+    return rows_to_matrix(
+        *strongest_products(train.T.tocsr(), from_users.tocsr(), neighbours, popularity**alpha, popularity**beta)
+    )

@@ -53,10 +53,17 @@ def save_model(path: Path, result: Result, fitted: ItemWeights, dataset: Dataset
     text = dataset.text
     title = next((text[name] for name in ("title", "name") if text is not None and name in text), None)
     description = Description(
-        model=result.model, params=result.params, dataset=dataset.name, users=dataset.user_keys.to_list(),
-        items=dataset.item_keys.to_list(), titles=[None] * dataset.n_items if title is None else title.to_list(),
-    )  # fmt: skip
-    arrays = {"description": np.frombuffer(description.model_dump_json().encode(), np.uint8), "popularity": fitted.popularity}
+        model=result.model,
+        params=result.params,
+        dataset=dataset.name,
+        users=dataset.user_keys.to_list(),
+        items=dataset.item_keys.to_list(),
+        titles=[None] * dataset.n_items if title is None else title.to_list(),
+    )
+    arrays = {
+        "description": np.frombuffer(description.model_dump_json().encode(), np.uint8),
+        "popularity": fitted.popularity,
+    }
     arrays |= _parts("likes", (dataset.on_all_training_pairs() if dataset.carved else dataset).train)
     if fitted.weights is not None:
         arrays |= _parts("weights", fitted.weights) if sp.issparse(fitted.weights) else {"weights": fitted.weights}
@@ -80,24 +87,41 @@ class SavedModel:
                 size = len(description.items)
 
                 def matrix(name: str, rows: int) -> Sparse:
-                    loaded = sp.csr_array(tuple(stored[f"{name}_{part}"] for part in ("data", "indices", "indptr")), shape=(rows, size))
+                    loaded = sp.csr_array(
+                        tuple(stored[f"{name}_{part}"] for part in ("data", "indices", "indptr")), shape=(rows, size)
+                    )
                     loaded.check_format(full_check=True)
                     return loaded
 
-                weights = matrix("weights", size) if "weights_data" in stored else stored["weights"].reshape(size, size) if "weights" in stored else None
+                weights = (
+                    matrix("weights", size)
+                    if "weights_data" in stored
+                    else stored["weights"].reshape(size, size)
+                    if "weights" in stored
+                    else None
+                )
                 norm = float(description.params.get("popularity_norm", 0))
-                return cls(description, ItemWeights(weights, stored["popularity"].reshape(size), norm), matrix("likes", len(description.users)))
+                return cls(
+                    description,
+                    ItemWeights(weights, stored["popularity"].reshape(size), norm),
+                    matrix("likes", len(description.users)),
+                )
         except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError):
             raise InputError("is damaged, or is not a model that recaudit baseline --save wrote", path) from None
 
     def item_number(self, key: str) -> int:
         """By key, or by a title that only one item has."""
         items, titles = self.description.items, self.description.titles
-        found = [at for at, name in enumerate(items) if name == key] or [at for at, title in enumerate(titles) if title == key]
+        found = [at for at, name in enumerate(items) if name == key] or [
+            at for at, title in enumerate(titles) if title == key
+        ]
         if len(found) == 1:
             return found[0]
         close = [items[at] for at in found[:5]] or difflib.get_close_matches(key, [*items, *filter(None, titles)])
-        raise RefusedError(f"{'several items are' if found else 'no item is'} called {key!r}" + f"; did you mean {' or '.join(close)}?" * bool(close))
+        raise RefusedError(
+            f"{'several items are' if found else 'no item is'} called {key!r}"
+            + f"; did you mean {' or '.join(close)}?" * bool(close)
+        )
 
     def liked_by(self, user: str) -> Array:
         if user not in self.description.users:
@@ -112,14 +136,19 @@ class SavedModel:
         top = top[top >= 0]
         shares = np.zeros((len(numbers), len(top)))
         if self.fitted.weights is not None:
-            shares = self.fitted.scores(binary_matrix(np.arange(len(numbers)), numbers, (len(numbers), len(items))))[:, top]
+            shares = self.fitted.scores(binary_matrix(np.arange(len(numbers)), numbers, (len(numbers), len(items))))[
+                :, top
+            ]
         return [
             Recommendation(
-                item=items[item], title=titles[item], score=float(scores[item]),
+                item=items[item],
+                title=titles[item],
+                score=float(scores[item]),
                 because=tuple(
                     Reason(item=items[numbers[at]], title=titles[numbers[at]], contribution=float(column[at]))
-                    for at in np.argsort(-column, kind="stable")[:_REASONS] if column[at] > 0
+                    for at in np.argsort(-column, kind="stable")[:_REASONS]
+                    if column[at] > 0
                 ),
             )
             for item, column in zip(top, shares.T, strict=True)
-        ]  # fmt: skip
+        ]

@@ -48,7 +48,9 @@ class Grid:
 
     def at_limit(self, point: Point) -> list[str]:
         chosen = self.values(point).items()
-        return [name for name, value in chosen if value and value in (self.axes[name].ladder[0], self.axes[name].ladder[-1])]
+        return [
+            name for name, value in chosen if value and value in (self.axes[name].ladder[0], self.axes[name].ladder[-1])
+        ]
 
 
 def best_of(scores: Mapping[Point, float]) -> Point:

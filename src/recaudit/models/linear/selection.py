@@ -44,7 +44,9 @@ class Options:
         for name, value in (*self.fixed.items(), *(("popularity_norm", norm) for norm in self.popularity_norms)):
             positive = name in ("l2", "neighbours")
             if not math.isfinite(value) or value < 0 or (positive and value == 0):
-                raise RefusedError(f"--{name.replace('_', '-')} must be {'above 0' if positive else '0 or more'}, not {value:g}")
+                raise RefusedError(
+                    f"--{name.replace('_', '-')} must be {'above 0' if positive else '0 or more'}, not {value:g}"
+                )
 
 
 def needs_sparse_solver(n_items: int, solver: str) -> str | None:
@@ -101,7 +103,11 @@ class _Search:
         scores, metric = [], self.options.metric
         for norm in self.options.popularity_norms if self.model.is_ease else (0.0,):
             weights = replace(fitted, popularity_norm=norm)
-            tried = {**values, "popularity_norm": norm} if any(self.options.popularity_norms) and self.model.is_ease else values
+            tried = (
+                {**values, "popularity_norm": norm}
+                if any(self.options.popularity_norms) and self.model.is_ease
+                else values
+            )
             scores.append(mean_metric(self.validation_top(weights, depth_for(metric)), self.dataset.valid, metric))
             self.trials.append(Trial(params=dict(tried), score=scores[-1], exact=exact))
             if exact and (self.best is None or scores[-1] > self.best.score):
@@ -118,7 +124,9 @@ class _Search:
         floor = 2 * sum(value for name, value in fixed.items() if name.endswith("_weight"))
         for name, axis in axes.items():
             if name == "l2":
-                axes[name] = replace(axis, start=next((v for v in axis.ladder if v >= max(floor, axis.start)), axis.ladder[-1]))
+                axes[name] = replace(
+                    axis, start=next((v for v in axis.ladder if v >= max(floor, axis.start)), axis.ladder[-1])
+                )
             elif "l2" in fixed:
                 axes[name] = replace(axis, start=max(v for v in axis.ladder if v <= min(fixed["l2"] / 4, axis.start)))
         grid, notes = Grid(axes), []
@@ -129,7 +137,9 @@ class _Search:
         large = self.dataset.n_items > EXACT_SEARCH_ITEMS and not self.options.exact_search
         if axes and large and self.model.is_ease and not self.sparse:
             scores = confirm(grid, climb(grid, scorer(False)), scorer(True))
-            notes.append(f"settings were explored with the sparse approximation and confirmed with {EXACT_FITS} exact fits")
+            notes.append(
+                f"settings were explored with the sparse approximation and confirmed with {EXACT_FITS} exact fits"
+            )
         else:
             scores = climb(grid, scorer(True))
         notes += [f"{name} is at the end of its range" for name in grid.at_limit(best_of(scores))]
@@ -167,8 +177,16 @@ def select(
     params |= {"solver": "sparse"} if approximate else {}
     params |= {"encoder": options.encoder} if "embedding" in model.signals else {}
     scored = score_test(
-        label or name, top, dataset, options.metric, params=params, valid=choice.valid, mask=options.mask,
-        search=tuple(search.trials), notes=(*filter(None, [approximate]), *choice.notes, *notes),
-        seconds=time.perf_counter() - started, **({"fitted_on": "train"} if refit else {}),
-    )  # fmt: skip
+        label or name,
+        top,
+        dataset,
+        options.metric,
+        params=params,
+        valid=choice.valid,
+        mask=options.mask,
+        search=tuple(search.trials),
+        notes=(*filter(None, [approximate]), *choice.notes, *notes),
+        seconds=time.perf_counter() - started,
+        **({"fitted_on": "train"} if refit else {}),
+    )
     return scored, weights if options.keep_weights else None

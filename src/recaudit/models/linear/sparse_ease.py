@@ -75,7 +75,13 @@ def _regress_last(matrix: Array, count: int, weights: Array) -> None:
 
 @jit.parallel
 def _solve_columns(
-    sparse: tuple[Array, Array, Array], n_features: int, dense: Array, diagonal: Array, lanes: int, items: Array, weights: Array
+    sparse: tuple[Array, Array, Array],
+    n_features: int,
+    dense: Array,
+    diagonal: Array,
+    lanes: int,
+    items: Array,
+    weights: Array,
 ) -> None:
     for lane in prange(lanes):
         latest = np.full(n_features, -1, np.int32)

@@ -40,7 +40,12 @@ def grouped_similarity(dataset: Dataset, group: str | None, seed: int) -> GroupS
 
 
 def run_text_study(
-    dataset: Dataset, options: Options, known: Mapping[str, Scored], embeddings: bool, group: str | None, progress: Progress
+    dataset: Dataset,
+    options: Options,
+    known: Mapping[str, Scored],
+    embeddings: bool,
+    group: str | None,
+    progress: Progress,
 ) -> TextStudy:
     """`known` holds results by model name, which are not fitted again."""
     if (text := dataset.text) is None:
@@ -59,4 +64,8 @@ def run_text_study(
         if embeddings and label.startswith(("identifier", ALL_TEXT)):
             rows.append(row(f"{label}, embedded", "ease-embeddings", fields))
             pairs += [(rows[-1], rows[0]), (rows[-1], rows[-2])]
-    return TextStudy(rows=tuple(scored.result for scored in rows), comparisons=tuple(compare(pairs, options.metric)), similarity=similarity)
+    return TextStudy(
+        rows=tuple(scored.result for scored in rows),
+        comparisons=tuple(compare(pairs, options.metric)),
+        similarity=similarity,
+    )

@@ -75,7 +75,9 @@ class AutoCF(Method[AutoCFSettings]):
             total = total + x
         for query, key, value in self.attention:
             logits = self.ops.edge_dots(decoder, x @ query, x @ key, heads=self.settings.heads)
-            x = self.ops.aggregate(decoder, x @ value, self.ops.edge_softmax(decoder, logits.clamp(-_LOGIT_LIMIT, _LOGIT_LIMIT)))
+            x = self.ops.aggregate(
+                decoder, x @ value, self.ops.edge_softmax(decoder, logits.clamp(-_LOGIT_LIMIT, _LOGIT_LIMIT))
+            )
             total = total + x
         return total
 
@@ -87,7 +89,9 @@ class AutoCF(Method[AutoCFSettings]):
             total = total - log_scores.mean()
         final = self.propagate(self.encoder_graph, self.decoder_graph)
         (users, items), (batch_users, counts) = self.sides(final), batch.anchors[0]
-        cross_entropy = log_sum_exp(rows_of(users, batch_users), items, counts) - dots(*batch.from_table(final)[:2]).sum()
+        cross_entropy = (
+            log_sum_exp(rows_of(users, batch_users), items, counts) - dots(*batch.from_table(final)[:2]).sum()
+        )
         spread = sum(
             log_sum_exp(rows_of(side, nodes), side) / len(nodes)
             for side, (nodes, _) in zip((users, items), batch.anchors, strict=True)

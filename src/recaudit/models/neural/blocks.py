@@ -71,15 +71,25 @@ def layer_sum(ops: PlainOps, edges: Edges, table: Tensor, layers: int, rows: Arr
 
 
 def relational_items(
-    ops: PlainOps, edges: Edges, kept: Array | None, entities: Tensor, relations: Tensor,
-    n_items: int, layers: int, noise: Noise | None, dropout: float,
-) -> list[Tensor]:  # fmt: skip
+    ops: PlainOps,
+    edges: Edges,
+    kept: Array | None,
+    entities: Tensor,
+    relations: Tensor,
+    n_items: int,
+    layers: int,
+    noise: Noise | None,
+    dropout: float,
+) -> list[Tensor]:
     """The item rows of each layer of xₕ ← unit(Σ relation ⊙ xₜ), from layer 0. A mean would cancel in the unit."""
     nodes, rounds = edges.hops(np.arange(n_items), layers, kept)
     x = rows_of(entities, nodes)
     items = [x[:n_items]]
     for hop in rounds:
-        x = ops.unit_rows(ops.aggregate(hop, x, relations=relations), noise and noise.dropout(nodes[: hop.n_rows], x.shape[1], dropout))
+        x = ops.unit_rows(
+            ops.aggregate(hop, x, relations=relations),
+            noise and noise.dropout(nodes[: hop.n_rows], x.shape[1], dropout),
+        )
         items.append(x[:n_items])
     return items
 
@@ -93,7 +103,9 @@ class _LogSumExp(torch.autograd.Function):
         spread = 2 * anchors.norm(dim=1).max() * keys.norm(dim=1).max()
         step = max(1, _LOGITS_AT_ONCE // len(keys))
         buffer = anchors.new_empty((min(step, len(anchors)), len(keys)))
-        for chunk, weight, gradient in zip(anchors.split(step), weights.split(step), by_anchors.split(step), strict=True):
+        for chunk, weight, gradient in zip(
+            anchors.split(step), weights.split(step), by_anchors.split(step), strict=True
+        ):
             logits = torch.mm(chunk, keys.T, out=buffer[: len(chunk)])
             highest = logits.amax(1, keepdim=True)
             logits.sub_(highest)
@@ -115,7 +127,9 @@ class _LogSumExp(torch.autograd.Function):
 
 def log_sum_exp(anchors: Tensor, keys: Tensor, weights: Array | None = None) -> Tensor:
     """Σₐ weightₐ · ln Σₖ exp⟨anchor, key⟩."""
-    return apply(_LogSumExp, anchors, keys, anchors.new_ones(len(anchors)) if weights is None else like(weights, anchors))
+    return apply(
+        _LogSumExp, anchors, keys, anchors.new_ones(len(anchors)) if weights is None else like(weights, anchors)
+    )
 
 
 def info_nce(anchors: Tensor, keys: Tensor, own: Array, temperature: float, counts: Array | None = None) -> Tensor:

@@ -33,7 +33,9 @@ class History(Record):
 
 
 def pack(history: History, groups: Mapping[str, Mapping[str, Tensor]]) -> bytes:
-    tensors = {f"{group}/{name}": t.detach().cpu().contiguous() for group, named in groups.items() for name, t in named.items()}
+    tensors = {
+        f"{group}/{name}": t.detach().cpu().contiguous() for group, named in groups.items() for name, t in named.items()
+    }
     return save(tensors, {"history": history.model_dump_json()})
 
 

@@ -31,7 +31,9 @@ class DCCF(Method[DCCFSettings]):
 
     def build(self, noise: Noise) -> None:
         self.table = self.user_item_table(noise)
-        self.prototypes = nn.Parameter(torch.stack([noise.xavier(self.settings.width, self.settings.intents) for _ in range(2)]))
+        self.prototypes = nn.Parameter(
+            torch.stack([noise.xavier(self.settings.width, self.settings.intents) for _ in range(2)])
+        )
         self.graph = adjacency(self.dataset.train)
 
     def adapted(self, edges: Edges, rows: Array | None, guide: Tensor, x: Tensor) -> Tensor:
@@ -48,9 +50,15 @@ class DCCF(Method[DCCFSettings]):
         for depth in range(1, self.settings.layers + 1):
             rows = nodes if depth == self.settings.layers else None
             local = self.ops.aggregate(self.graph, x)
-            intent = torch.cat([(side @ c).softmax(1) @ c.T for side, c in zip(self.sides(x), self.prototypes, strict=True)])
+            intent = torch.cat(
+                [(side @ c).softmax(1) @ c.T for side, c in zip(self.sides(x), self.prototypes, strict=True)]
+            )
             edges = self.graph.select(rows=rows)
-            parts = [_at(local, rows), _at(intent, rows), *(self.adapted(edges, rows, guide, x) for guide in (local, intent))]
+            parts = [
+                _at(local, rows),
+                _at(intent, rows),
+                *(self.adapted(edges, rows, guide, x) for guide in (local, intent)),
+            ]
             x = sum(parts, _at(x, rows))
             remaining = nodes if rows is None else None
             total = total + _at(x, remaining)
@@ -66,9 +74,15 @@ class DCCF(Method[DCCFSettings]):
         for layer in views:
             local, *others = (soft_unit(view) for view in layer)
             for side, count in ((slice(users), users), (slice(users, None), items)):
-                terms = sum(info_nce(local[side], other[side], np.arange(count), settings.temperature) for other in others)
+                terms = sum(
+                    info_nce(local[side], other[side], np.arange(count), settings.temperature) for other in others
+                )
                 contrast = contrast + terms / (count if settings.own_item_count else users)
-        return bpr(*batch.from_nodes(final)).mean() + settings.l2 * parameter_penalty(self) + settings.contrast_weight * contrast
+        return (
+            bpr(*batch.from_nodes(final)).mean()
+            + settings.l2 * parameter_penalty(self)
+            + settings.contrast_weight * contrast
+        )
 
     def embeddings(self) -> tuple[Tensor, ...]:
         return self.sides(self.propagate(None)[0])

@@ -54,7 +54,9 @@ class DSL(Method[DSLSettings]):
         pairs = noise.rng.integers(self.n_users, size=2 * len(batch))
         final = layer_sum(self.ops, self.graph, self.table, settings.layers, np.concatenate([batch.nodes, pairs]))
         social_rows = np.concatenate([self.social_samples[:, batch.samples % self.social.nnz].ravel(), pairs])
-        social = layer_sum(self.ops, self.followers, self.table[: self.n_users], settings.social_layers, social_rows).chunk(5)
+        social = layer_sum(
+            self.ops, self.followers, self.table[: self.n_users], settings.social_layers, social_rows
+        ).chunk(5)
         one, other = final[len(batch.nodes) :].chunk(2)
         alignment = torch.relu(1 - self.pair_label(one, other, noise) * dots(social[3], social[4])).sum()
         return (

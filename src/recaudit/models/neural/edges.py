@@ -76,7 +76,9 @@ class Edges:
             return self
         rows = np.arange(self.n_rows) if rows is None else rows.astype(np.int64, copy=False)
         starts, picked = _pick(self.starts, rows, np.empty(0, bool) if kept is None else kept)
-        columns, weights, types = (part.take(picked) if len(part) else part for part in (self.columns, self.weights, self.types))
+        columns, weights, types = (
+            part.take(picked) if len(part) else part for part in (self.columns, self.weights, self.types)
+        )
         return Edges(starts, columns, self.n_columns, weights, types)
 
     def scaled(self, factor: float) -> "Edges":

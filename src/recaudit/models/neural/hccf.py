@@ -28,7 +28,9 @@ class HCCF(Method[HCCFSettings]):
 
     def build(self, noise: Noise) -> None:
         self.table = self.user_item_table(noise)
-        self.to_hyperedges = nn.Parameter(torch.stack([noise.xavier(self.settings.width, self.settings.hyperedges) for _ in range(2)]))
+        self.to_hyperedges = nn.Parameter(
+            torch.stack([noise.xavier(self.settings.width, self.settings.hyperedges) for _ in range(2)])
+        )
         self.graph = adjacency(self.dataset.train)
 
     def activate(self, x: Tensor) -> Tensor:
@@ -37,13 +39,18 @@ class HCCF(Method[HCCFSettings]):
     def propagate(self, noise: Noise | None) -> tuple[Tensor, list[tuple[Tensor, list[Tensor]]]]:
         """The final embeddings, and each layer's graph view with its user and item hypergraph views."""
         keep = self.settings.keep_rate
-        memberships = [side @ (self.settings.hyper_scale * weights) for side, weights in zip(self.sides(self.table), self.to_hyperedges, strict=True)]
+        memberships = [
+            side @ (self.settings.hyper_scale * weights)
+            for side, weights in zip(self.sides(self.table), self.to_hyperedges, strict=True)
+        ]
         layer: Tensor = self.table
         total, views = layer, []
         for _ in range(self.settings.layers):
             local = self.ops.aggregate(self.graph if noise is None else thinned(self.graph, noise, keep), layer)
             members = memberships if noise is None else [dropped(matrix, noise, 1 - keep) for matrix in memberships]
-            hyper = [self.activate(h @ self.activate(h.T @ side)) for h, side in zip(members, self.sides(layer), strict=True)]
+            hyper = [
+                self.activate(h @ self.activate(h.T @ side)) for h, side in zip(members, self.sides(layer), strict=True)
+            ]
             layer = local + torch.cat(hyper)
             total = total + layer
             views.append((local, hyper))
@@ -57,7 +64,11 @@ class HCCF(Method[HCCFSettings]):
             for local, hyper in views
             for anchors, keys, (nodes, _) in zip(self.sides(local.detach()), hyper, batch.anchors, strict=True)
         )
-        return bpr(*batch.from_table(final)).mean() + settings.l2 * parameter_penalty(self) + settings.contrast_weight * contrast
+        return (
+            bpr(*batch.from_table(final)).mean()
+            + settings.l2 * parameter_penalty(self)
+            + settings.contrast_weight * contrast
+        )
 
     def embeddings(self) -> tuple[Tensor, ...]:
         return self.sides(self.propagate(None)[0])

@@ -35,7 +35,9 @@ def gather(starts: Array, columns: Array, types: Array, values: Array, x: Array,
 
 
 @jit.parallel
-def scatter(starts: Array, columns: Array, types: Array, values: Array, a: Array, w: Array, cuts: Array, out: Array) -> None:
+def scatter(
+    starts: Array, columns: Array, types: Array, values: Array, a: Array, w: Array, cuts: Array, out: Array
+) -> None:
     """With respect to X: out[t] += v · W[r] ⊙ A[h]. Each thread owns a range of t, so sums keep their order."""
     heads = values.shape[1]
     width = np.uint64(a.shape[1] // heads)
@@ -143,4 +145,6 @@ def unit_rows_gradient(unit: Array, kept: Array, inverse_lengths: Array, gradien
         for at in range(unit.shape[1]):
             along += unit[row, at] * gradient[row, at]
         for at in range(unit.shape[1]):
-            out[row, at] = (gradient[row, at] - along * unit[row, at]) * inverse_lengths[row] * np.float32(kept[mask, at])
+            out[row, at] = (
+                (gradient[row, at] - along * unit[row, at]) * inverse_lengths[row] * np.float32(kept[mask, at])
+            )

@@ -41,9 +41,13 @@ class KGCL(Method[KGCLSettings]):
         width = self.settings.width
         self.all_facts, types = self.knowledge_graph()
         facts = self.all_facts
-        self.users, self.entities, self.relations = (nn.Parameter(noise.normal(n, width, 0.1)) for n in (self.n_users, facts.n_rows, types))
+        self.users, self.entities, self.relations = (
+            nn.Parameter(noise.normal(n, width, 0.1)) for n in (self.n_users, facts.n_rows, types)
+        )
         self.attention = noise.linear(2 * width, width)
-        self.facts = facts.select(noise.subsets(facts.rows, facts.degrees, np.minimum(facts.degrees, self.settings.neighbours)))
+        self.facts = facts.select(
+            noise.subsets(facts.rows, facts.degrees, np.minimum(facts.degrees, self.settings.neighbours))
+        )
         self.graph = adjacency(self.dataset.train)
 
     def logits(self, hop: Edges, heads: Tensor, x: Tensor) -> Tensor:
@@ -51,14 +55,20 @@ class KGCL(Method[KGCLSettings]):
         for_heads, for_tails = (self.relations @ self.attention.weight).chunk(2, dim=1)
         by_type = replace(hop, columns=hop.types, n_columns=len(self.relations))
         bias = rows_of(self.relations @ self.attention.bias, hop.types)[:, None]
-        return self.ops.edge_dots(by_type, heads, for_heads) + self.ops.edge_dots(hop, torch.ones_like(heads), x, for_tails) + bias
+        return (
+            self.ops.edge_dots(by_type, heads, for_heads)
+            + self.ops.edge_dots(hop, torch.ones_like(heads), x, for_tails)
+            + bias
+        )
 
     def items(self, kept: Array | None, noise: Noise | None) -> Tensor:
         nodes, rounds = self.facts.hops(np.arange(self.n_items), self.settings.graph_layers, kept)
         x = rows_of(self.entities, nodes)
         for hop in rounds:
             heads = x[: hop.n_rows]
-            x = self.ops.aggregate(hop, x, self.ops.edge_softmax(hop, functional.leaky_relu(self.logits(hop, heads, x), 0.2)))
+            x = self.ops.aggregate(
+                hop, x, self.ops.edge_softmax(hop, functional.leaky_relu(self.logits(hop, heads, x), 0.2))
+            )
             mask = noise and noise.dropout(nodes[: hop.n_rows], x.shape[1], self.settings.dropout)
             x = self.ops.unit_rows(x + heads if self.settings.self_term else x, mask)
         return x
@@ -74,7 +84,10 @@ class KGCL(Method[KGCLSettings]):
         stability = np.maximum((stability - stability.min()) / max(np.ptp(stability), 1e-6), _LEAST_STABILITY)
         keep = np.minimum(self.settings.view_keep_rate * stability / stability.mean(), _MOST_KEPT)
         likes = Edges.of(self.dataset.train)
-        self.views = [(kept, adjacency(likes.select(noise.bernoulli(len(likes), keep[likes.columns])).matrix())) for kept in subsets]
+        self.views = [
+            (kept, adjacency(likes.select(noise.bernoulli(len(likes), keep[likes.columns])).matrix()))
+            for kept in subsets
+        ]
 
     def loss(self, batch: Batch, noise: Noise) -> Tensor:
         settings, unit = self.settings, self.ops.unit_rows
@@ -85,7 +98,9 @@ class KGCL(Method[KGCLSettings]):
         keys = self.sides(unit(self.encode(*self.views[1], noise)))
         contrast = sum(
             info_nce(side, others, nodes, settings.temperature, counts)
-            for side, others, (nodes, counts) in zip((anchors[: len(users)], anchors[len(users) :]), keys, batch.anchors, strict=True)
+            for side, others, (nodes, counts) in zip(
+                (anchors[: len(users)], anchors[len(users) :]), keys, batch.anchors, strict=True
+            )
         )
         return bpr(*samples).sum() + settings.l2 * batch_penalty(*samples) + settings.contrast_weight * contrast
 
@@ -106,7 +121,10 @@ class KGCL(Method[KGCLSettings]):
                 return np.asarray(contains(known, pair_codes(slot[at], tails)) & open_slot[slot[at]])
 
             nodes = np.concatenate([heads, facts.columns[edges], noise.redrawn(size, facts.n_rows, true)])
-            (head, tail, false), relation = rows_of(self.entities, nodes).chunk(3), rows_of(self.relations, facts.types[edges])
+            (head, tail, false), relation = (
+                rows_of(self.entities, nodes).chunk(3),
+                rows_of(self.relations, facts.types[edges]),
+            )
             margin = (head + relation - tail).square().sum(1) - (head + relation - false).square().sum(1)
             yield functional.softplus(margin).mean() + _TRANSE_L2 * batch_penalty(head, relation, tail, false)
 

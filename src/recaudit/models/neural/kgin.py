@@ -34,7 +34,9 @@ class KGIN(Method[KGINSettings]):
     def build(self, noise: Noise) -> None:
         width, intents = self.settings.width, self.settings.intents
         self.facts, types = self.knowledge_graph()
-        self.users, self.entities = (nn.Parameter(part.clone()) for part in self.sides(noise.xavier(self.n_users + self.facts.n_rows, width)))
+        self.users, self.entities = (
+            nn.Parameter(part.clone()) for part in self.sides(noise.xavier(self.n_users + self.facts.n_rows, width))
+        )
         self.intent_keys = nn.Parameter(noise.xavier(intents, width))
         self.relations = nn.Parameter(noise.xavier(types, width))
         self.intent_logits = nn.Parameter(noise.xavier(intents, types))
@@ -46,7 +48,15 @@ class KGIN(Method[KGINSettings]):
         facts = noise and noise.subset(len(self.facts), settings.keep_rate)
         likes = self.likes.select(noise and noise.bernoulli(len(self.likes), settings.keep_rate), users)
         items = relational_items(
-            self.ops, self.facts, facts, self.entities, self.relations, self.n_items, settings.layers, noise, settings.dropout
+            self.ops,
+            self.facts,
+            facts,
+            self.entities,
+            self.relations,
+            self.n_items,
+            settings.layers,
+            noise,
+            settings.dropout,
         )
         intents = self.intent_logits.softmax(1) @ self.relations
         total = layer = rows_of(self.users, users)
@@ -59,7 +69,11 @@ class KGIN(Method[KGINSettings]):
     def loss(self, batch: Batch, noise: Noise) -> Tensor:
         samples = batch.from_sides(*self.encode(batch.anchors[0][0], noise))
         independence = distance_correlations(self.intent_logits)
-        return bpr(*samples).mean() + self.settings.l2 * batch_penalty(*samples) + self.settings.independence_weight * independence
+        return (
+            bpr(*samples).mean()
+            + self.settings.l2 * batch_penalty(*samples)
+            + self.settings.independence_weight * independence
+        )
 
     def embeddings(self) -> tuple[Tensor, ...]:
         return self.encode(np.arange(self.n_users), None)

@@ -45,19 +45,27 @@ class KGRec(Method[KGRecSettings]):
     def build(self, noise: Noise) -> None:
         width = self.settings.width
         self.facts, types = self.knowledge_graph()
-        self.users, self.entities = (nn.Parameter(part.clone()) for part in self.sides(noise.xavier(self.n_users + self.facts.n_rows, width)))
+        self.users, self.entities = (
+            nn.Parameter(part.clone()) for part in self.sides(noise.xavier(self.n_users + self.facts.n_rows, width))
+        )
         self.relations, self.query = nn.Parameter(noise.xavier(types, width)), nn.Parameter(noise.xavier(width, width))
-        self.projectors = nn.ModuleList(nn.Sequential(noise.linear(width, width), nn.ReLU(), noise.linear(width, width)) for _ in range(2))
+        self.projectors = nn.ModuleList(
+            nn.Sequential(noise.linear(width, width), nn.ReLU(), noise.linear(width, width)) for _ in range(2)
+        )
         self.likes, self.type_sizes = row_means(self.dataset.train), np.bincount(self.facts.types)
 
     def logits(self, edges: Edges, x: Tensor, heads: int) -> Tensor:
         projected = x @ self.query
-        return self.ops.edge_dots(edges, projected[: edges.n_rows], projected, self.relations / (x.shape[1] / _HEADS) ** 0.5, heads)
+        return self.ops.edge_dots(
+            edges, projected[: edges.n_rows], projected, self.relations / (x.shape[1] / _HEADS) ** 0.5, heads
+        )
 
     def unit(self, x: Tensor, rows: Array, noise: Noise | None) -> Tensor:
         return self.ops.unit_rows(x, noise and noise.dropout(rows[: len(x)], x.shape[1], self.settings.dropout))
 
-    def encode(self, facts: Edges, kept: Array | None, likes: Edges, users: Array, targets: Array, noise: Noise | None) -> tuple[Tensor, Tensor]:
+    def encode(
+        self, facts: Edges, kept: Array | None, likes: Edges, users: Array, targets: Array, noise: Noise | None
+    ) -> tuple[Tensor, Tensor]:
         """Embeddings of the given users and entities; the targets begin with all items."""
         nodes, rounds = facts.hops(targets, self.settings.layers, kept)
         likes, x = likes.select(rows=users), rows_of(self.entities, nodes)
@@ -102,7 +110,9 @@ class KGRec(Method[KGRecSettings]):
 
     def loss(self, batch: Batch, noise: Noise) -> Tensor:
         settings = self.settings
-        facts = self.facts.select(noise.subsets(self.facts.types, self.type_sizes, self.type_sizes * settings.keep_rate))
+        facts = self.facts.select(
+            noise.subsets(self.facts.types, self.type_sizes, self.type_sizes * settings.keep_rate)
+        )
         scores, item_scores = self.rationales(facts)
         scores += noise.gumbel(len(facts))
         size = min(settings.mask_size, len(facts) // 4)
@@ -116,9 +126,21 @@ class KGRec(Method[KGRecSettings]):
         users, entities = self.encode(facts, ~is_masked, likes, batch.anchors[0][0], targets, noise)
         samples = batch.from_sides(users, entities)
         heads, tails = (rows_of(entities, np.searchsorted(targets, end)) for end in ends)
-        reconstruction = functional.softplus(-dots(heads, rows_of(self.relations, facts.types[masked]) * tails)).sum() / max(len(masked), 1)
+        reconstruction = functional.softplus(
+            -dots(heads, rows_of(self.relations, facts.types[masked]) * tails)
+        ).sum() / max(len(masked), 1)
         telling = largest(scores, len(facts) - int(settings.view_drop_rate * len(facts)))
-        layers = relational_items(self.ops, facts, telling, self.entities, self.relations, self.n_items, settings.layers, noise, settings.dropout)
+        layers = relational_items(
+            self.ops,
+            facts,
+            telling,
+            self.entities,
+            self.relations,
+            self.n_items,
+            settings.layers,
+            noise,
+            settings.dropout,
+        )
         contrast = self.contrast((self.interaction_view(likes, item_scores, noise), sum(layers[1:], layers[0])), noise)
         return (
             bpr(*samples).mean()

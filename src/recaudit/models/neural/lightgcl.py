@@ -54,7 +54,11 @@ class LightGCL(Method[LightGCLSettings]):
     def loss(self, batch: Batch, noise: Noise) -> Tensor:
         settings = self.settings
         final, earlier = self.propagate(noise)
-        factors, inputs, tables = [like(factor, final) for factor in self.factors], self.sides(earlier), self.sides(self.table)
+        factors, inputs, tables = (
+            [like(factor, final) for factor in self.factors],
+            self.sides(earlier),
+            self.sides(self.table),
+        )
         contrast = []
         for side, (keys, (nodes, counts)) in enumerate(zip(self.sides(final), batch.anchors, strict=True)):
             low_rank = rows_of(factors[side], nodes) @ (factors[1 - side].T @ inputs[1 - side])
@@ -62,7 +66,11 @@ class LightGCL(Method[LightGCLSettings]):
             positives = dots(anchors, rows_of(keys, nodes)).clamp(-_POSITIVE_LIMIT, _POSITIVE_LIMIT)
             contrast.append(log_sum_exp(anchors, keys, counts) - positives @ like(counts, positives))
         ranking = bpr(*batch.from_table(final)).mean()
-        return ranking + settings.l2 * parameter_penalty(self) + settings.contrast_weight * torch.stack(contrast).sum() / len(batch)
+        return (
+            ranking
+            + settings.l2 * parameter_penalty(self)
+            + settings.contrast_weight * torch.stack(contrast).sum() / len(batch)
+        )
 
     def embeddings(self) -> tuple[Tensor, ...]:
         return self.sides(self.propagate(None)[0])

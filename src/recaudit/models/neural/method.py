@@ -121,11 +121,15 @@ class Method(nn.Module, Generic[S]):
         users, negatives, order = row_numbers(train), noise.negatives(train), noise.rng.permutation(samples)
         for step, start in enumerate(range(0, samples, size)):
             pairs = order[start : start + size] % train.nnz
-            yield Batch(users[pairs], train.indices[pairs], negatives[pairs], self.n_users, step, order[start : start + size])
+            yield Batch(
+                users[pairs], train.indices[pairs], negatives[pairs], self.n_users, step, order[start : start + size]
+            )
 
     def user_item_table(self, noise: Noise) -> nn.Parameter:
         """Drawn as two tables, since Xavier's bound depends on the shape."""
-        return nn.Parameter(torch.cat([noise.xavier(size, self.settings.width) for size in (self.n_users, self.n_items)]))
+        return nn.Parameter(
+            torch.cat([noise.xavier(size, self.settings.width) for size in (self.n_users, self.n_items)])
+        )
 
     def sides(self, table: Tensor) -> tuple[Tensor, ...]:
         return tuple(torch.split(table, [self.n_users, len(table) - self.n_users]))

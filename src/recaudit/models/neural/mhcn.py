@@ -31,7 +31,10 @@ class MHCN(Method[MHCNSettings]):
         self.table = self.user_item_table(noise)
         self.gates = nn.ModuleList(noise.linear(width, width) for _ in range(4))
         self.self_supervision_gates = nn.ModuleList(noise.linear(width, width) for _ in range(3))
-        self.attention, self.attention_map = nn.Parameter(noise.xavier(1, width)), nn.Parameter(noise.xavier(width, width))
+        self.attention, self.attention_map = (
+            nn.Parameter(noise.xavier(1, width)),
+            nn.Parameter(noise.xavier(width, width)),
+        )
         self.channels = [row_means(channel) for channel in motif_channels(self.social_graph(), self.dataset.train)]
         self.graph = adjacency(self.dataset.train)
 
@@ -69,4 +72,8 @@ class MHCN(Method[MHCNSettings]):
             for gate, channel in zip(self.self_supervision_gates, self.channels, strict=True)
         )
         ranking = bpr(*batch.from_table(torch.cat([users, items]))).sum()
-        return ranking + self.settings.l2 * parameter_penalty(self) + self.settings.self_supervision_weight * self_supervision
+        return (
+            ranking
+            + self.settings.l2 * parameter_penalty(self)
+            + self.settings.self_supervision_weight * self_supervision
+        )

@@ -15,7 +15,9 @@ _BYTES_PER_ENTRY = 24  # index and weight, with the copies made while stacking a
 def _closing(left: Sparse, right: Sparse, pattern: Sparse) -> Sparse:
     """(left·right) ⊙ pattern for a 0/1 pattern, computed only where the pattern has an entry."""
     pattern = sp.csr_array(pattern, copy=True)
-    pattern.data = pair_cosines(sp.vstack([left, right.T], format="csr"), row_numbers(pattern), pattern.indices + left.shape[0])
+    pattern.data = pair_cosines(
+        sp.vstack([left, right.T], format="csr"), row_numbers(pattern), pattern.indices + left.shape[0]
+    )
     return pattern
 
 
@@ -34,7 +36,9 @@ def _purchase_channel(train: Sparse, joint: Sparse) -> Sparse:
         entries += block.nnz
         if entries * _BYTES_PER_ENTRY > room:
             needed = entries * _BYTES_PER_ENTRY * train.shape[0] / (start + block.shape[0])
-            raise RefusedError(f"mhcn's purchase channel needs about {needed / GIB:.0f} GiB, but {room / GIB:.1f} GiB is free")
+            raise RefusedError(
+                f"mhcn's purchase channel needs about {needed / GIB:.0f} GiB, but {room / GIB:.1f} GiB is free"
+            )
     return sp.vstack(blocks, format="csr")
 
 
@@ -44,7 +48,18 @@ def motif_channels(social: Sparse, train: Sparse) -> list[Sparse]:
     o = sp.csr_array(social - m, dtype=np.float32)  # one-way links
     o.eliminate_zeros()
     t = o.T.tocsr()
-    mirrored = [(o, o, t), (m, o, t), (o, m, t), (o, o, m), (m, m, o), (m, o, m), (o, m, m), (o, o, o), (o, t, o), (t, o, o)]
+    mirrored = [
+        (o, o, t),
+        (m, o, t),
+        (o, m, t),
+        (o, o, m),
+        (m, m, o),
+        (m, o, m),
+        (o, m, m),
+        (o, o, o),
+        (o, t, o),
+        (t, o, o),
+    ]
     symmetric = [(m, m, m), (o, m, o), (m, t, t), (t, o, m), (t, m, t), (m, o, o), (o, t, m)]
     triangles = _both_ways(sum(_closing(*motif) for motif in mirrored)) + sum(_closing(*motif) for motif in symmetric)
     joint = (_closing(train, train.T, m) + _both_ways(_closing(train, train.T, o))).tocsr()

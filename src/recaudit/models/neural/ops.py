@@ -27,7 +27,9 @@ def rows_of(table: Tensor, rows: Array) -> Tensor:
 class PlainOps:
     """Gather a row per edge, then scatter. `values` have a column per attention head and replace the edges' weights."""
 
-    def aggregate(self, edges: Edges, x: Tensor, values: Tensor | None = None, relations: Tensor | None = None) -> Tensor:
+    def aggregate(
+        self, edges: Edges, x: Tensor, values: Tensor | None = None, relations: Tensor | None = None
+    ) -> Tensor:
         """out[h] = Σ value · relation ⊙ x[t] over the edges of row h."""
         messages = rows_of(x, edges.columns)
         if relations is not None:
@@ -47,7 +49,9 @@ class PlainOps:
 
     def edge_softmax(self, edges: Edges, logits: Tensor) -> Tensor:
         rows = torch.as_tensor(edges.rows, dtype=torch.int64, device=logits.device)[:, None].expand_as(logits)
-        highest = logits.new_full((edges.n_rows, logits.shape[1]), -torch.inf).scatter_reduce(0, rows, logits.detach(), "amax")
+        highest = logits.new_full((edges.n_rows, logits.shape[1]), -torch.inf).scatter_reduce(
+            0, rows, logits.detach(), "amax"
+        )
         powers = (logits - rows_of(highest, edges.rows)).exp()
         return powers / rows_of(self._row_sums(edges, powers), edges.rows)
 
@@ -178,7 +182,9 @@ def apply(function: Any, *arguments: object) -> Tensor:
 
 
 class KernelOps(PlainOps):
-    def aggregate(self, edges: Edges, x: Tensor, values: Tensor | None = None, relations: Tensor | None = None) -> Tensor:
+    def aggregate(
+        self, edges: Edges, x: Tensor, values: Tensor | None = None, relations: Tensor | None = None
+    ) -> Tensor:
         return apply(_Aggregate, edges, x, values, relations)
 
     def edge_dots(self, edges: Edges, a: Tensor, x: Tensor, relations: Tensor | None = None, heads: int = 1) -> Tensor:

@@ -15,7 +15,13 @@ from recaudit.models.neural.method import Count, Method, Positive, Settings
 from recaudit.runs.record import RunSpec
 from recaudit.storage import Record, describe_invalid
 
-_HUGGINGBENCH: Params = {"learning_rate": 1e-3, "batch_size": 4096, "eval_every": 3, "patience": 5, "metric": "sslrec_mrr@5"}
+_HUGGINGBENCH: Params = {
+    "learning_rate": 1e-3,
+    "batch_size": 4096,
+    "eval_every": 3,
+    "patience": 5,
+    "metric": "sslrec_mrr@5",
+}
 _LEAST_STEPS_PER_EPOCH = 8
 _PAIRS_FOR_FULL_L2 = 15_000
 
@@ -58,11 +64,15 @@ def _sized_to(dataset: Dataset, method: type[Method[Any]]) -> Params:
     learning_rate = min(max(0.01 * _LEAST_STEPS_PER_EPOCH * batch_size / pairs, 0.001), 0.01)
     sized: Params = {"batch_size": batch_size, "learning_rate": round(learning_rate, 3)}
     if method.l2_shrinks_with_data:
-        sized["l2"] = float(f"{method.settings_type.model_fields['l2'].default * min(1, _PAIRS_FOR_FULL_L2 / pairs):.1g}")
+        sized["l2"] = float(
+            f"{method.settings_type.model_fields['l2'].default * min(1, _PAIRS_FOR_FULL_L2 / pairs):.1g}"
+        )
     return sized
 
 
-def make_spec(name: str, dataset: Dataset, seed: int, preset: str | None = None, given: Mapping[str, object] | None = None) -> RunSpec:
+def make_spec(
+    name: str, dataset: Dataset, seed: int, preset: str | None = None, given: Mapping[str, object] | None = None
+) -> RunSpec:
     require_side_data(name, dataset)
     if preset not in (None, "huggingbench"):
         raise RefusedError(f"unknown preset {preset!r}; the only one is huggingbench")

@@ -49,13 +49,18 @@ class Run:
         self.dataset, self.noise = dataset, Noise(spec.seed)
         ops = ops or (KernelOps() if device == "cpu" else PlainOps())
         self.method = method_class(spec.model)(dataset, settings, ops, self.noise).to(device)
-        self.optimisers = [torch.optim.Adam(self.method.parameters(), self.training.learning_rate, fused=True) for _ in range(2)]
+        self.optimisers = [
+            torch.optim.Adam(self.method.parameters(), self.training.learning_rate, fused=True) for _ in range(2)
+        ]
         self.history = History(spec=spec, data_checksum=dataset.checksum)
         self.best_state: dict[str, Tensor] = {}
 
     def checkpoint(self) -> bytes:
         history = self.history.model_copy(update={"random_state": json.dumps(self.noise.rng.bit_generator.state)})
-        return pack(history, {"now": self.method.state_dict(), "best": self.best_state, "adam": optimiser_tensors(self.optimisers)})
+        return pack(
+            history,
+            {"now": self.method.state_dict(), "best": self.best_state, "adam": optimiser_tensors(self.optimisers)},
+        )
 
     def resume(self, checkpoint: bytes, source: str) -> None:
         history, groups = unpack(checkpoint, source)
@@ -101,7 +106,9 @@ class Run:
         users, items = self.method.embeddings()
         if not (users.abs().max() * items.abs().max() * users.shape[1]).isfinite():
             return None
-        return top_items(lambda batch: (rows_of(users, batch) @ items.T).cpu().numpy(), hidden, active_users(held_out), depth)
+        return top_items(
+            lambda batch: (rows_of(users, batch) @ items.T).cpu().numpy(), hidden, active_users(held_out), depth
+        )
 
     def _epoch(self, on_step: Callable[[], None]) -> None:
         started, history, training = time.perf_counter(), self.history, self.training
@@ -112,7 +119,9 @@ class Run:
             if top is None:
                 update["ended"] = "diverged"
             else:
-                point = Evaluation(epoch=history.epoch + 1, value=mean_metric(top, self.dataset.valid, training.metric), loss=loss)
+                point = Evaluation(
+                    epoch=history.epoch + 1, value=mean_metric(top, self.dataset.valid, training.metric), loss=loss
+                )
                 update["curve"] = (*history.curve, point)
                 if history.best is None or point.value > history.best.value:
                     self.best_state = {name: tensor.clone() for name, tensor in self.method.state_dict().items()}
@@ -148,8 +157,14 @@ class Run:
                 scored = score_test(history.spec.model, test, dataset, metric, valid=figures, **fields)
         record = RunRecord(
             **(dict(scored.result) if scored else {"model": history.spec.model, "valid": {}, "test": {}, **fields}),
-            seed=history.spec.seed, dataset=dataset.name, data_checksum=dataset.checksum, epoch_cap=cap,
-            epochs_run=history.epoch, best_epoch=history.best.epoch if history.best else None,
-            stopped=history.ended or "cap", curve=history.curve, versions=versions("torch"),
-        )  # fmt: skip
+            seed=history.spec.seed,
+            dataset=dataset.name,
+            data_checksum=dataset.checksum,
+            epoch_cap=cap,
+            epochs_run=history.epoch,
+            best_epoch=history.best.epoch if history.best else None,
+            stopped=history.ended or "cap",
+            curve=history.curve,
+            versions=versions("torch"),
+        )
         return record, scored.users if scored else {}

@@ -1,0 +1,76 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import recaudit
+from recaudit.cli import shared
+
+EXAMPLE = "recaudit audit datasets/last-fm --logs logs --out audit"
+
+
+def command(
+    path: shared.Source,
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="Takes report.html, report.json, tables and the repaired copy.")
+    ] = Path("recaudit-report"),
+    logs: Annotated[
+        list[Path] | None, typer.Option(metavar="PATH…", help="Training logs or their folders: adds the budget check.")
+    ] = None,
+    epoch_cap: shared.EpochCap = None,
+    patience: shared.Patience = None,
+    models: shared.Models = None,
+    seeds: shared.Seeds = None,
+    epochs: shared.Epochs = None,
+    extend_to: shared.ExtendTo = None,
+    preset: shared.Preset = None,
+    plan: shared.PlanFile = None,
+    rankings: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE…", help="Your own top-k lists, to test against the baselines.")
+    ] = None,
+    claims: shared.Claims = None,
+    text_study: Annotated[
+        bool, typer.Option("--text-study", help="Run the text study on a large catalogue too.")
+    ] = False,
+    mask: Annotated[
+        str | None,
+        typer.Option(metavar="train|train+valid", help="The items hidden from a test ranking.  [default: train]"),
+    ] = None,
+    seed: Annotated[int | None, typer.Option(metavar="S", help="Seed for splitting or carving.  [default: 0]")] = None,
+    ignore: shared.Ignore = None,
+    strict: shared.Strict = False,
+    jobs: shared.Jobs = None,
+    device: shared.Device = "cpu",
+    ray: shared.Ray = None,
+    config: shared.Config = None,
+    text: shared.TextFiles = None,
+    json: shared.Json = False,
+    verbose: shared.Verbose = False,
+    quiet: shared.Quiet = False,
+) -> None:
+    """Check, repair, run the baselines and write a report."""
+    result = recaudit.audit(
+        shared.release(path, config, text, quiet),
+        out=out,
+        logs=logs or (),
+        epoch_cap=epoch_cap,
+        patience=patience,
+        models=shared.words(models),
+        seeds=shared.whole_numbers(seeds),
+        epochs=epochs,
+        extend_to=extend_to,
+        preset=preset,
+        plan=plan,
+        rankings=rankings or None,
+        claims=claims,
+        text_study=text_study,
+        mask=mask,
+        seed=seed,
+        ignore=shared.words(ignore) or (),
+        strict=strict,
+        jobs=jobs,
+        device=device,
+        ray=ray,
+        quiet=quiet,
+    )
+    shared.finish(result, json, verbose)

@@ -1,0 +1,97 @@
+"""Options that several commands take, and printing a result."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import recaudit
+from recaudit.errors import RefusedError
+
+if TYPE_CHECKING:
+    from recaudit.report.results import Output
+
+Source = Annotated[
+    str, typer.Argument(metavar="PATH", help="A folder, data file, zip archive or hf://datasets/OWNER/NAME.")
+]
+NewFolder = Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder to write.")]
+Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A recaudit.toml kept outside the release.")]
+TextFiles = Annotated[
+    list[Path] | None,
+    typer.Option("--text", metavar="PATH", help="An item table, or HuggingKG's JSON files or their folder."),
+]
+BundleName = Annotated[
+    str | None, typer.Option("--bundle", metavar="NAME", help="Which bundle, where there are several.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")]
+Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show every check, metric and table.")]
+Masking = Annotated[str, typer.Option(metavar="train|train+valid", help="The items hidden from a user's test ranking.")]
+Metric = Annotated[str, typer.Option(metavar="NAME", help="The metric for selection and comparison.")]
+SplitSeed = Annotated[
+    int, typer.Option(metavar="S", help="Seed for splitting unsplit data, or carving a validation split.")
+]
+Ignore = Annotated[
+    list[str] | None, typer.Option(metavar="ID,…", help="Checks or families whose failures and warnings do not count.")
+]
+Strict = Annotated[bool, typer.Option("--strict", help="Exit with 1 on warnings too.")]
+Claims = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A table of a paper's figures: model, metric, value.")
+]
+EpochCap = Annotated[int | None, typer.Option(metavar="N", help="The logged runs' epoch cap, overruling the logs.")]
+Patience = Annotated[int | None, typer.Option(metavar="P", help="Their patience in evaluations, overruling the logs.")]
+Models = Annotated[str | None, typer.Option(metavar="A,B", help="Methods to train, such as kgin,kgrec,kgcl,lightgcn.")]
+Seeds = Annotated[str | None, typer.Option(metavar="1,2,3", help="Training seeds.  [default: 1,2,3]")]
+Epochs = Annotated[int | None, typer.Option(metavar="N", help="The epoch cap.  [default: 100]")]
+ExtendTo = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="A larger cap for runs that the first ended; 0 for none.  [default: 500]"),
+]
+Preset = Annotated[
+    str | None, typer.Option(metavar="huggingbench", help="That benchmark's settings, as they took effect.")
+]
+PlanFile = Annotated[str | None, typer.Option(metavar="FILE|huggingbench", help="A study file, or the shipped one.")]
+Jobs = Annotated[int | None, typer.Option(metavar="N", help="Runs at once.  [default: what cores and memory allow]")]
+Device = Annotated[str, typer.Option(metavar="cpu|cuda", help="Where to train.")]
+Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Send the runs to this Ray cluster.")]
+
+
+def release(path: str, config: Path | None, text: list[Path] | None, quiet: bool) -> "recaudit.Release":
+    return recaudit.read(path, config=config, text=text, quiet=quiet)
+
+
+def words(listed: str | list[str] | None) -> list[str] | None:
+    if listed is None:
+        return None
+    return [
+        word.strip() for word in ",".join([listed] if isinstance(listed, str) else listed).split(",") if word.strip()
+    ]
+
+
+def whole_numbers(listed: str | None) -> list[int] | None:
+    if not all(word.isdecimal() for word in words(listed) or ()):
+        raise RefusedError(f"expected whole numbers separated by commas, not {listed!r}")
+    return None if listed is None else [int(word) for word in words(listed) or ()]
+
+
+def assignments(listed: list[str] | None) -> dict[str, str]:
+    if bad := [text for text in listed or () if "=" not in text]:
+        raise RefusedError(f"expected NAME=VALUE, not {bad[0]!r}")
+    return {name.strip().replace("-", "_"): value for name, _, value in (text.partition("=") for text in listed or ())}
+
+
+def show(result: "Output", as_json: bool, verbose: bool = False) -> None:
+    from rich.console import Console
+
+    from recaudit.report.terminal import PIPE_WIDTH, print_blocks
+
+    if as_json:
+        print(result.to_json())
+    else:
+        console = Console() if Console().is_terminal else Console(width=PIPE_WIDTH)
+        print_blocks(console, result._blocks() if verbose else result._summary(), verbose)
+
+
+def finish(result: "Output", as_json: bool, verbose: bool = False) -> None:
+    show(result, as_json, verbose)
+    raise typer.Exit(0 if result.ok else 1)

@@ -1,0 +1,86 @@
+"""Blocks as terminal text. Everything goes through rich.Text, so no name from the data is read as markup."""
+
+from collections.abc import Iterator, Sequence
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.table import Table as Grid
+from rich.text import Text as Styled
+
+from recaudit.progress import printable
+from recaudit.report.blocks import Answer, Block, Bullets, Fold, Heading, Shown, Table, Text
+
+PIPE_WIDTH = 200  # where there is no terminal, tables are not squeezed into 80 columns
+_STYLES = {
+    "fail": "bold red", "warn": "bold yellow", "pass": "green", "skip": "dim", "bad": "bold red", "mixed": "bold yellow",
+    "good": "bold green", "open": "bold", "note": "dim", "warning": "bold yellow",
+}  # fmt: skip
+
+
+def _styled(text: str, style: str = "", indent: int = 0) -> Styled:
+    return Styled(" " * indent + printable(text).replace("\n", "\\n"), _STYLES.get(style, style))
+
+
+def _finding(shown: Shown) -> Iterator[Styled]:
+    finding = shown.finding
+    yield (
+        _styled(finding.status.upper(), finding.status)
+        + _styled(f" {finding.check}", "bold")
+        + _styled(f"   {shown.where}{': ' * bool(shown.where)}{finding.message}")
+    )
+    if finding.status in ("fail", "warn"):
+        examples = finding.examples if finding.status == "fail" else finding.examples[:1]
+        yield from (_styled(line, indent=5) for line in (*examples, *finding.details))
+        if finding.fix:
+            yield _styled(f"fix: {finding.fix}", "cyan", 5)
+
+
+def _grid(table: Table) -> Grid:
+    grid = Grid(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for name, numeric in zip(table.columns, table.numeric, strict=True):
+        grid.add_column(
+            _styled(name),
+            justify="right" if numeric else "left",
+            overflow="fold",
+            min_width=7 if numeric and "@" in name else None,
+        )
+    for row in table.rows:
+        grid.add_row(*(_styled(str(cell)) for cell in row))
+    return grid
+
+
+def _pieces(blocks: Sequence[Block], verbose: bool) -> Iterator[RenderableType]:
+    for block in blocks:
+        match block:
+            case Heading(text):
+                yield from (Styled(), _styled(text, "bold underline" if block.level == 2 else "bold"))
+            case Text(text, kind):
+                yield _styled("WARNING: " * (kind == "warning") + text, kind if kind in _STYLES else "")
+            case Bullets(items):
+                yield from (_styled(f"- {item}", indent=2) for item in items)
+            case Table() if block.rows:
+                yield from (
+                    Styled(),
+                    _styled(block.title, "bold"),
+                    _grid(block),
+                    *([_styled(block.note, "note")] if block.note else []),
+                )
+            case Shown():
+                yield from _finding(block)
+            case Fold() if verbose:
+                yield from _pieces(block.blocks, verbose)
+            case Answer():
+                yield from (Styled(), _styled(block.question + " ", "bold") + _styled(block.headline, block.status))
+                yield from (_styled(f"- {reason}", indent=2) for reason in block.reasons)
+
+
+def print_blocks(console: Console, blocks: Sequence[Block], verbose: bool = False) -> None:
+    for piece in _pieces(blocks, verbose):
+        console.print(piece, soft_wrap=isinstance(piece, Styled))
+
+
+def as_text(blocks: Sequence[Block], verbose: bool = False) -> str:
+    console = Console(width=PIPE_WIDTH, color_system=None, force_jupyter=False)
+    with console.capture() as captured:
+        print_blocks(console, blocks, verbose)
+    return "\n".join(line.rstrip() for line in captured.get().strip("\n").split("\n"))
