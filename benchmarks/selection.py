@@ -18,7 +18,10 @@ def main():
         (scored, _), seconds = timed(select, "ease-text", dataset, Options(**options))
         result = scored.result
         print(
-            f"  {result.params}: valid {result.valid['recall@10']:.4f}, test {result.test['recall@10']:.4f}, {seconds:.0f} s",
+            (
+                f"  {result.params}: valid {result.valid['recall@10']:.4f}, test {result.test['recall@10']:.4f}, "
+                f"{seconds:.0f} s"
+            ),
             flush=True,
         )
         return result, seconds

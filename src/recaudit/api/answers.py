@@ -1,4 +1,6 @@
-"""The three answers in plain words, with what to do next and what was not examined. None claims more than was measured."""
+"""The three answers in plain words, with what to do next and what was not examined. None claims more than was
+measured.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -33,7 +35,10 @@ def files_answer(check: CheckResult, study: StudyResult | None) -> Answer:
         return f"{finding.bundle}: " * (len(check.bundles) > 1) + f"{finding.message} ({finding.check})"
 
     question, tally = "Do the files agree?", Counter(finding.status for finding in check.findings)
-    counts = f"{counted(tally['pass'], 'check')} passed, {tally['warn']} warned and {tally['skip']} did not apply or could not run."
+    counts = (
+        f"{counted(tally['pass'], 'check')} passed, {tally['warn']} warned and {tally['skip']} did not apply or "
+        "could not run."
+    )
     if failed := _failures(check):
         reasons = _shortened([line(finding) for finding in failed])
         last = max((cell.epoch_cap for cell in study.cells), default=0) if study else 0
@@ -41,7 +46,8 @@ def files_answer(check: CheckResult, study: StudyResult | None) -> Answer:
             gains := Counter(g.verdict for g in study.gains if g.against == "shipped" and g.epoch_cap == last)
         ):
             reasons.append(
-                f"Repair against shipped, by method and graph: {', '.join(f'{n} {verdict}' for verdict, n in gains.items())}."
+                "Repair against shipped, by method and graph: "
+                f"{', '.join(f'{n} {verdict}' for verdict, n in gains.items())}."
             )
             reasons += [
                 orderings_sentence(o)
@@ -76,7 +82,8 @@ def budget_answer(budget: BudgetResult | None, study: StudyResult | None) -> Ans
         )
     if runs:
         reasons.append(
-            f"Of the {counted(len(runs), 'run')} in the logs: {', '.join(f'{n} {verdict}' for verdict, n in Counter(r.verdict for r in runs).items())}."
+            f"Of the {counted(len(runs), 'run')} in the logs: "
+            f"{', '.join(f'{n} {verdict}' for verdict, n in Counter(r.verdict for r in runs).items())}."
         )
         reasons += _shortened([f"{run.name}: {run.reason}" for run in runs if run.verdict in CUT_OFF])
         flagged = Counter(flag.kind for run in runs for flag in run.flags)
@@ -101,14 +108,16 @@ def simple_model_answer(baselines: Sequence[BaselineResult], study: StudyResult 
         best = part.result(str(part.best))
         low, high = best.intervals[part.metric]
         reasons.append(
-            f"The best simple model on {part.dataset} is {best.model}, with test {part.metric} {best.test[part.metric]:.4f} ({low:.4f} to {high:.4f})."
+            f"The best simple model on {part.dataset} is {best.model}, "
+            f"with test {part.metric} {best.test[part.metric]:.4f} ({low:.4f} to {high:.4f})."
         )
         for test in (test for test in part.comparisons if test.model in part.challengers):
             verdicts.append(test.verdict)
             reasons.append(f"{test.model} against it: {test.difference:+.4f}, {test.verdict}.")
         if claims := [c for c in part.claims if c.metric in best.test and c.mask in (None, best.mask)]:
             reasons.append(
-                f"{sum(c.value < best.test[c.metric] for c in claims)} of {len(claims)} claimed figures are below its own; claims were not measured or tested."
+                f"{sum(c.value < best.test[c.metric] for c in claims)} of {len(claims)} claimed figures are "
+                "below its own; claims were not measured or tested."
             )
     if study is not None and study.against_baseline:
         contrasts = [c for c in study.against_baseline if c.epoch_cap == study.against_baseline[-1].epoch_cap]
@@ -116,7 +125,8 @@ def simple_model_answer(baselines: Sequence[BaselineResult], study: StudyResult 
         top = max(contrasts, key=lambda c: valid[c.model, c.graph, c.of])
         verdicts += [contrast.verdict for contrast in contrasts]
         reasons.append(
-            f"The best trained model on validation, {place_name(top.model, top.graph)}{f' ({top.of})' * bool(top.graph)}, "
+            "The best trained model on validation, "
+            f"{place_name(top.model, top.graph)}{f' ({top.of})' * bool(top.graph)}, "
             f"differs from {top.against} by {top.difference:+.4f} on test: {top.verdict}."
         )
         reasons += ["Some trained runs were cut off by the cap, so they may be understated."] * bool(

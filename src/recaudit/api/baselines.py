@@ -45,7 +45,8 @@ def baseline_data(examined: Examined, bundle: Bundle, seed: int) -> Dataset:
     )
     if dataset.leaked_pairs:
         notes.append(
-            f"{dataset.leaked_pairs:,} held-out pairs are edges of the graph, so models that use it have seen the answers"
+            f"{dataset.leaked_pairs:,} held-out pairs are edges of the graph, "
+            "so models that use it have seen the answers"
         )
     return replace(dataset, notes=(*dataset.notes, *notes))
 
@@ -93,7 +94,8 @@ class Contest:
             named = {str(s) if stems.count(stem) > 1 else stem: s for stem, s in zip(stems, sources, strict=True)}
         if named and UNSPLIT in bundle.splits:
             raise RefusedError(
-                f"{bundle.name} is not split, so your model's training data is unknown; run recaudit split, train on that, and evaluate against it"
+                f"{bundle.name} is not split, so your model's training data is unknown; run recaudit split, "
+                "train on that, and evaluate against it"
             )
         if ids not in (None, "names", "numbers"):
             raise RefusedError(f"unknown --ids {ids!r}; choose names or numbers")
@@ -221,12 +223,12 @@ def baseline(
     `text_weight` and `params` do not fix are chosen on validation. `encoder` adds sentence embeddings, and `save`
     writes the best built-in model for `recommend`.
     """
-    fixed = {
+    given = {
         **(params or {}),
         **{name: value for name, value in (("l2", l2), ("text_weight", text_weight)) if value is not None},
     }
     try:
-        fixed = {name: float(value) for name, value in fixed.items()}
+        fixed = {name: float(value) for name, value in given.items()}
         norms = POPULARITY_NORMS if popularity_norm == "auto" else (float(popularity_norm),)
     except ValueError as error:
         raise RefusedError(f"a baseline's settings are numbers ({error})") from None

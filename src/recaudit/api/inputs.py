@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 from pydantic import ValidationError
 
@@ -16,14 +16,13 @@ from recaudit.progress import Progress
 from recaudit.storage import PathLike, describe_invalid
 
 Data: TypeAlias = PathLike | Release
-T = TypeVar("T")
 
 
-def several(value: T | Iterable[T] | None) -> list[T]:
+def several(value: object) -> list[Any]:
     """One name or path stands for a list of one."""
     if value is None:
         return []
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str | os.PathLike) else [value]  # type: ignore[list-item]
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str | os.PathLike) else [value]
 
 
 def read(

@@ -34,7 +34,8 @@ def _graph_numbering(subject: Subject, stated: str | None) -> str | None:
         return None
     if stated is None and is_misaligned(subject):
         raise RefusedError(
-            f"{subject.bundle.name}'s graph gives items other items' facts (see recaudit check). Train with --graph shipped to "
+            f"{subject.bundle.name}'s graph gives items other items' facts (see recaudit check). "
+            "Train with --graph shipped to "
             f"repeat that, or with --graph {supported_numbering(subject)} to correct it"
         )
     return stated or "shipped"
@@ -108,7 +109,7 @@ def budget(
 ) -> BudgetResult:
     """Were the runs long enough? `logs` are files or folders.
 
-    `epoch_cap` and `patience` (in evaluations) overrule what the logs say. `metric` names the monitored column of a curve.
+    `epoch_cap` and `patience` (in evaluations) overrule the logs. `metric` names the monitored column of a curve.
     """
     if not several(logs) or any(value is not None and value < 1 for value in (epoch_cap, patience)):
         raise RefusedError("give at least one log; --epoch-cap and --patience must be at least 1")

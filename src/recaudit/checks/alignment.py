@@ -83,7 +83,10 @@ def _numbered_items(subject: Subject, graph: Graph, join: NameJoin) -> Finding:
     matched = np.flatnonzero(join.entity >= 0)
     shown = matched[:: -(-len(matched) // _PLOTTED_ITEMS)]
     data: dict[str, object] = {"column": join.column, "points": np.column_stack([shown, join.entity[shown]]).tolist()}
-    basis = f"joined on the {join.column} of {bundle.items.source}, which names an entity for {join.matched:,} of {len(join.entity):,} items"
+    basis = (
+        f"joined on the {join.column} of {bundle.items.source}, "
+        f"which names an entity for {join.matched:,} of {len(join.entity):,} items"
+    )
     if not len(wrong):
         return passed(f"item i is entity i for all {join.matched:,} items that have one", details=(basis,), data=data)
 
@@ -105,7 +108,10 @@ def _numbered_items(subject: Subject, graph: Graph, join: NameJoin) -> Finding:
         )
 
     (pattern, words), ends = _pattern(bundle, graph, join, wrong), _endpoints(graph, join)
-    landing = "of the graph endpoints that name an item, {right_item:,} land on it, {another_item:,} on another item and {non_item:,} on a non-item"
+    landing = (
+        "of the graph endpoints that name an item, {right_item:,} land on it, "
+        "{another_item:,} on another item and {non_item:,} on a non-item"
+    )
     rival = subject.evidence("graph").better_than("name")
     details = [words, landing.format(**ends), basis]
     details += [f"a repair by name would be wrong: the interactions fit the graph {reading(rival)}"] if rival else []
@@ -130,7 +136,10 @@ def item_entity(subject: Subject) -> Iterator[Finding]:
             else "items and entities both need names for this; see alignment.behaviour"
         )
     elif not join.convincing:
-        message = f"items cannot be joined to entities by name ({join.matched:,} of {len(join.entity):,} match), so their alignment is unknown"
+        message = (
+            f"items cannot be joined to entities by name ({join.matched:,} of {len(join.entity):,} match), "
+            "so their alignment is unknown"
+        )
         examples = (f"item 0 is {bundle.items.cite(0)}; entity 0 is {graph.entities.cite(0)}",)
         fix = "name each item's entity in the item list's third column or in a link file"
         yield Finding(
@@ -194,7 +203,8 @@ def text(subject: Subject) -> Iterator[Finding]:
             f"{table.source} numbers {counted(len(wrong), 'item')} differently from {bundle.items.source}",
             wrong,
             lambda item: (
-                f"item {item} is {bundle.items.cite(item)}, but {place(table.source, table.lines[rows[item]])} calls it item {claimed[rows[item]]}"
+                f"item {item} is {bundle.items.cite(item)}, but {place(table.source, table.lines[rows[item]])} "
+                f"calls it item {claimed[rows[item]]}"
             ),
             fix=REPAIR,
         )
@@ -228,7 +238,8 @@ def features(subject: Subject) -> Iterator[Finding]:
             f"{len(wrong):,} of {len(rows):,} items get another item's row of {matrix.source}",
             wrong,
             lambda item: (
-                f"item {item} is {bundle.items.cite(item)}, but row {item} is {keys[int(item)] if item < len(keys) else 'missing'}"
+                f"item {item} is {bundle.items.cite(item)}, but row {item} is "
+                f"{keys[int(item)] if item < len(keys) else 'missing'}"
             ),
             fix=REPAIR,
         )
@@ -286,11 +297,17 @@ def behaviour(subject: Subject) -> Iterator[Finding]:
         winner, things = evidence.better_than("shipped"), "users" if kind == "social" else "items"
         data = {"side": kind, "z": z, "supported": winner}
         if winner is not None:
-            message = f"{side.source} fits the interactions clearly better {reading(winner)} (z = {z[winner]:.0f}) than as shipped (z = {z['shipped']:.0f})"
+            message = (
+                f"{side.source} fits the interactions clearly better {reading(winner)} (z = {z[winner]:.0f}) than "
+                f"as shipped (z = {z['shipped']:.0f})"
+            )
             stated = kind == "graph" and winner != "name"
             yield Finding(status="fail", message=message, fix=REPAIR + f" --numbering {winner}" * stated, data=data)
         elif z["shipped"] < SIGNAL_Z:
-            message = f"{side.source} shows no relation to the interactions as shipped (z = {z['shipped']:.1f}), and no rival numbering is clearly better"
+            message = (
+                f"{side.source} shows no relation to the interactions as shipped (z = {z['shipped']:.1f}), "
+                "and no rival numbering is clearly better"
+            )
             yield Finding(
                 status="warn",
                 message=message,
@@ -299,6 +316,9 @@ def behaviour(subject: Subject) -> Iterator[Finding]:
             )
         else:
             yield passed(
-                f"{side.source} is related to these {things} (z = {z['shipped']:.0f}); partial misalignment is not excluded",
+                (
+                    f"{side.source} is related to these {things} (z = {z['shipped']:.0f}); "
+                    "partial misalignment is not excluded"
+                ),
                 data=data,
             )

@@ -97,7 +97,7 @@ def weigh(bundle: Bundle, side: Side) -> Evidence:
         observed, null = cosines(rows), np.array([shuffled(rows) for _ in range(_SHUFFLES)])
         lift = float(observed @ shares - null.mean())
         # With few similar pairs the shuffles can all give the same value; the floor keeps z honest then.
-        floor = float(np.abs(observed * shares).sum()) / max(np.count_nonzero(observed), 1)
+        floor = float(np.abs(observed * shares).sum()) / max(int(np.count_nonzero(observed)), 1)
         z = lift / max(float(null.std(ddof=1)), floor, 1e-7)
         if not rival or z < RIVAL_Z:
             return Score(lift, z)

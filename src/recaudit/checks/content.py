@@ -98,7 +98,10 @@ def features(subject: Subject) -> list[Finding]:
     matrix, source, findings = stored.matrix, stored.source, []
     broken = np.flatnonzero(~np.isfinite(matrix).all(axis=1))
     if len(broken):
-        message = f"{source} has {counted(len(broken), 'row')} with NaN or infinity, which spreads through any model that reads them"
+        message = (
+            f"{source} has {counted(len(broken), 'row')} with NaN or infinity, "
+            "which spreads through any model that reads them"
+        )
         findings.append(
             found(
                 "fail",

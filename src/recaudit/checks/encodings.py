@@ -69,7 +69,10 @@ def _compare(bundle: Bundle, reference: Bundle, match: Match) -> Finding:
             return f"{bundle.describe_pair(users[0], items[0])} has no counterpart in {reference.name}"
         row = differing[case]
         users, items = split_codes(codes[[row]])
-        return f"{reference.describe_pair(users[0], items[0])}: {_in_words(ours[row])} here, {_in_words(theirs[row])} in {reference.name}"
+        return (
+            f"{reference.describe_pair(users[0], items[0])}: {_in_words(ours[row])} here, "
+            f"{_in_words(theirs[row])} in {reference.name}"
+        )
 
     def table() -> pl.DataFrame:
         parts = []
@@ -91,7 +94,10 @@ def _compare(bundle: Bundle, reference: Bundle, match: Match) -> Finding:
     sizes = sorted((len(bundle.all_codes), len(reference.all_codes)))
     if sizes[0] < _SUBSET_SHARE * sizes[1]:
         shared = int(contains(reference.all_codes, translated).sum())
-        message = f"shares {shared:,} pairs with {reference.name}, but the sizes differ ({sizes[0]:,} and {sizes[1]:,}): one looks filtered from the other"
+        message = (
+            f"shares {shared:,} pairs with {reference.name}, but the sizes differ ({sizes[0]:,} and {sizes[1]:,}): "
+            "one looks filtered from the other"
+        )
         return found("warn", message, range(total), describe, table, **fields)
     message = f"disagrees with {reference.name} on {counted(total, 'pair')}, so results on the two are not comparable"
     return found("fail", message, range(total), describe, table, fix="export every bundle from one split", **fields)

@@ -1,6 +1,7 @@
 """keys: are ids unique, contiguous and in range, and does every reference lead somewhere?"""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -66,10 +67,10 @@ def contiguous(subject: Subject) -> list[Finding]:
                     message,
                     gaps,
                     f"no {kind} has number {{}}".format,
-                    lambda g=gaps: pl.DataFrame({"number": g}),
+                    partial(pl.DataFrame, {"number": gaps}),
                     details=details,
                 )
-            )  # type: ignore[misc]
+            )
     return or_else(findings, passed("every list numbers its names 0, 1, 2, …") if subject.lists else skipped(_NO_LISTS))
 
 
@@ -95,7 +96,7 @@ def _unlisted(kind: str, ids: IdMap, source: str, lines: Array | None, *columns:
 
 
 def in_range(subject: Subject) -> list[Finding]:
-    bundle, findings = subject.bundle, []
+    bundle, findings = subject.bundle, list[Finding]()
     for pairs in bundle.splits.values():
         findings += _unlisted("user", bundle.users, pairs.source, pairs.lines, pairs.left)
         findings += _unlisted("item", bundle.items, pairs.source, pairs.lines, pairs.right)
@@ -128,7 +129,7 @@ def _unknown(keys: pl.Series, among: pl.Series, lines: Array, source: str, what:
 
 
 def dangling(subject: Subject) -> list[Finding]:
-    bundle, findings = subject.bundle, []
+    bundle, findings = subject.bundle, list[Finding]()
     links, social = None if bundle.numbered else bundle.links, bundle.social if bundle.splits else None
     if links is not None:
         findings += _unknown(
@@ -153,12 +154,10 @@ def dangling(subject: Subject) -> list[Finding]:
 
 
 def spelling(subject: Subject) -> list[Finding]:
-    bundle, findings = subject.bundle, []
+    bundle, findings = subject.bundle, list[Finding]()
     if bundle.numbered:
         return [skipped("the files hold numbers, not names")]
-    side = [
-        keys for keys in (bundle.links and bundle.links.items, bundle.text and bundle.text.keys) if keys is not None
-    ]
+    side = [*([bundle.links.items] if bundle.links else []), *([bundle.text.keys] if bundle.text else [])]
     for kind, names in (("user", bundle.users.names), ("item", pl.concat([bundle.items.names, *side]).unique())):
         frame = names.filter(names.str.contains(r"^\d+(\.0+)?$")).to_frame("key").sort("key")
         value = pl.col("key").str.replace(r"\.0+$", "").str.strip_chars_start("0").alias("value")

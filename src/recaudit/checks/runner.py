@@ -129,7 +129,8 @@ def run_checks(
         name for name in ignore if name not in ids and name not in (check.partition(".")[0] for check in ids)
     ]:
         raise RefusedError(
-            f"cannot ignore {unknown[0]}: no check or family has that name (the families are keys, splits, encodings, alignment, graph and content)"
+            f"cannot ignore {unknown[0]}: no check or family has that name (the families are keys, splits, "
+            "encodings, alignment, graph and content)"
         )
     findings = []
     with progress.task("checking bundles", len(examined.subjects)) as advance:

@@ -37,7 +37,10 @@ def overlap(subject: Subject) -> Iterator[Finding]:
         rows = rows[first_occurrences(later.codes[rows])]
 
         def describe(row: int, earlier: Pairs = earlier, later: Pairs = later) -> str:
-            return f"{subject.cite_pair(later, row)} is also at {earlier.place(int((earlier.codes == later.codes[row]).argmax()))}"
+            return (
+                f"{subject.cite_pair(later, row)} is also at "
+                f"{earlier.place(int((earlier.codes == later.codes[row]).argmax()))}"
+            )
 
         share = len(rows) / len(later.distinct_codes)
         yield found(
@@ -84,7 +87,10 @@ def cold(subject: Subject) -> Iterator[Finding]:
             yield passed(f"every user and item of {name} is in train")
             continue
         users, items = len(np.unique(pairs.left[new_user])), len(np.unique(pairs.right[new_item]))
-        message = f"{len(rows) / len(pairs):.1%} of {name} has a user or item that train lacks ({counted(users, 'user')}, {counted(items, 'item')})"
+        message = (
+            f"{len(rows) / len(pairs):.1%} of {name} has a user or item that train lacks ({counted(users, 'user')}, "
+            f"{counted(items, 'item')})"
+        )
         yield found("warn", message, rows, partial(subject.cite_pair, pairs), partial(subject.pair_table, pairs, rows))
 
 

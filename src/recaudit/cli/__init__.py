@@ -1,4 +1,6 @@
-"""The command line: a thin file per command. Exit status 0 is done, 1 a failed check or a cut-off run, 2 could not run."""
+"""The command line: a thin file per command. Exit status 0 is done, 1 a failed check or a cut-off run, 2 could not
+run.
+"""
 
 import os
 import sys

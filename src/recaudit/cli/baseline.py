@@ -7,7 +7,10 @@ import recaudit
 from recaudit.cli import shared
 
 EXAMPLE = "recaudit baseline datasets/last-fm --model ease-text --save ease.npz"
-_MODELS = "popularity, itemknn, rp3beta, ease, ease-text, ease-embeddings, ease-features, ease-graph, ease-text-graph, or all."
+_MODELS = (
+    "popularity, itemknn, rp3beta, ease, ease-text, ease-embeddings, ease-features, ease-graph, "
+    "ease-text-graph, or all."
+)
 
 
 def command(

@@ -173,7 +173,7 @@ def with_side_data(base: Dataset, bundle: Bundle, numbering: str | None, match: 
     own_users, own_items = inverse(users, base.n_users), inverse(items, base.n_items)
 
     def own_codes(*matrices: Sparse) -> Array:
-        pairs = sum(matrices, binary_matrix(np.empty(0), np.empty(0), base.train.shape))
+        pairs: Sparse = sum(matrices, binary_matrix(np.empty(0), np.empty(0), base.train.shape))
         left, right = own_users[row_numbers(pairs)], own_items[pairs.indices]
         return distinct(pair_codes(left, right)[(left >= 0) & (right >= 0)])
 

@@ -64,7 +64,10 @@ def _numbers(table: Table, keys: pl.Series, names: pl.Series, what: str, numbere
     if (best < 0).any():
         row = int((best < 0).argmax())
         table.refuse(
-            f"{what} {keys[row]} is not in the data ({(best < 0).sum():,} such rows); the first {what} there is {names[0]}",
+            (
+                f"{what} {keys[row]} is not in the data ({(best < 0).sum():,} such rows); "
+                f"the first {what} there is {names[0]}"
+            ),
             row,
         )
     return best
@@ -91,12 +94,14 @@ def score_lists(
         notes.append(f"{again.sum():,} entries repeat an item of their list and were removed")
     if masked.any():
         notes.append(
-            f"{masked.sum():,} entries are masked under this protocol and were removed; lists left short lose those places"
+            f"{masked.sum():,} entries are masked under this protocol and were removed; "
+            "lists left short lose those places"
         )
     has_valid = mask == "train" and not dataset.carved
     if has_valid and not _among(dataset.valid, users, items).any() and _among(dataset.test, users, items).sum() >= 10:
         notes.append(
-            "no list holds a validation item, so they seem to mask validation too, which flatters them here: use --mask train+valid"
+            "no list holds a validation item, so they seem to mask validation too, which flatters them here: "
+            "use --mask train+valid"
         )
     users, items = users[~again & ~masked], items[~again & ~masked]
     ranks = rank_in_group(users, np.arange(len(users)))

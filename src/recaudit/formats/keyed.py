@@ -63,9 +63,8 @@ def keyed_bundle(name: str, layout: str, parts: Parts, columns: Columns) -> Bund
         # RecBole compares tokens as strings, so there the differences are real.
         return Spelling.across([] if layout == "recbole" else [pl.concat(file) for file in files if file])
 
-    side_keys = [
-        [keys] for keys in (text and text.keys, links and links.items, features and features.keys) if keys is not None
-    ]
+    keyed = (text.keys if text else None, links.items if links else None, features.keys if features else None)
+    side_keys = [[keys] for keys in keyed if keys is not None]
     user = spelling(*([rows.users] for rows in splits.values()), friends)
     item = spelling(*([rows.items] for rows in splits.values()), *side_keys, ends if links is None else [])
     entity = item if links is None else spelling(ends, [links.entities])

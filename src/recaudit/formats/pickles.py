@@ -78,7 +78,7 @@ def _entries(matrix: Any) -> tuple[Array, Array, tuple[int, int]]:
     if layout == "coo":
         rows, columns = (_array(side) for side in state.get("coords") or (state["row"], state["col"]))
     else:
-        counts, inner = np.diff(_array(state["indptr"]).astype(np.int64)), _array(state["indices"])
+        counts, inner = np.diff(_array(state["indptr"])).astype(np.int64), _array(state["indices"])
         if (counts < 0).any() or counts.sum() != len(inner):
             raise ValueError("its row pointers do not fit its entries")
         outer = np.repeat(np.arange(len(counts)), counts)

@@ -38,5 +38,8 @@ class Spelling:
             return []
         old, new = min(self.replacements.items())
         return [
-            f"{len(self.replacements):,} {what} ids were read as another spelling of the same number, such as {old} as {new}"
+            (
+                f"{len(self.replacements):,} {what} ids were read as another spelling of the same number, "
+                f"such as {old} as {new}"
+            )
         ]

@@ -34,7 +34,8 @@ def score_custom(name: str, fit: CustomModel, dataset: Dataset, metric: str, mas
             scores = np.array(returned.toarray() if hasattr(returned, "toarray") else returned, np.float64, order="C")
             if scores.shape != (len(users), on.n_items) or np.isnan(scores).any():
                 raise RefusedError(
-                    f"{name} must give {len(users)} × {on.n_items} scores without NaN for {len(users)} users, but gave {scores.shape}"
+                    f"{name} must give {len(users)} × {on.n_items} scores without NaN for {len(users)} users, "
+                    f"but gave {scores.shape}"
                 )
             return scores
 

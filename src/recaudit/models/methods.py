@@ -37,7 +37,8 @@ def require_side_data(name: str, dataset: Dataset) -> None:
     needs = neural_method(name).needs
     if needs == "graph" and (dataset.facts is None or not len(dataset.facts.heads)):
         raise RefusedError(
-            f"{name} needs a knowledge graph (kg_final.txt, triples.csv or NAME.kg) joined to the items; {dataset.name} has none"
+            f"{name} needs a knowledge graph (kg_final.txt, triples.csv or NAME.kg) joined to the items; "
+            f"{dataset.name} has none"
         )
     if needs == "social" and (dataset.social is None or not dataset.social.nnz):
         raise RefusedError(

@@ -37,7 +37,8 @@ def chosen_numbering(subject: Subject, stated: str | None) -> str:
     if supported != "name" and subject.trusted_join is not None and subject.bundle.numbered:
         scores = subject.evidence("graph").scores
         raise RefusedError(
-            f"{subject.bundle.name}: a repair by name is contradicted by the interactions, which fit the graph far better "
+            f"{subject.bundle.name}: a repair by name is contradicted by the interactions, "
+            "which fit the graph far better "
             f"{reading(supported)} (z = {scores[supported].z:.0f}) than joined by name (z = {scores['name'].z:.0f}); "
             f"use --numbering {supported} for the supported repair, or --numbering name to insist"
         )

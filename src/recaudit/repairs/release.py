@@ -104,7 +104,8 @@ def _draft(release: Release, root: Path, subject: Subject, request: Request) -> 
     for path in draft.files:
         if Path(path).is_absolute() or ".." in Path(path).parts or SHARD.search(path) or (root / path).is_dir():
             raise RefusedError(
-                f"{path} would have to be rewritten, but it is in several parts or outside the release; save it as one file inside"
+                f"{path} would have to be rewritten, but it is in several parts or outside the release; "
+                "save it as one file inside"
             )
     return draft
 

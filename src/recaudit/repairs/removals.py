@@ -23,7 +23,7 @@ def _drop_pairs(draft: Draft, split: str, dropped: Array) -> None:
             if bundle.numbered
             else (bundle.users.names.gather(kept.left), bundle.items.names.gather(kept.right))
         )
-        draft.write(role, lists_bytes(*ends, kept.lines))
+        draft.write(role, lists_bytes(ends[0], ends[1], kept.lines))
     elif repeats(pairs.lines).any():
         raise RefusedError(f"{pairs.source} holds a list of items in each row, which --drop-overlap cannot rewrite")
     else:
@@ -66,7 +66,8 @@ def handle_leaks(draft: Draft, drop: bool, reconnects: bool) -> None:
                 else "Graph models can"
             )
             draft.warnings.append(
-                f"{bundle.name}: {len(leak.pairs):,} held-out pairs are edges of the graph. {effect} read the answers and "
+                f"{bundle.name}: {len(leak.pairs):,} held-out pairs are edges of the graph. "
+                f"{effect} read the answers and "
                 "their scores will be inflated. Repair with --drop-leaks to remove these edges."
             )
     social = leaked_social_edges(bundle)

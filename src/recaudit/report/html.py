@@ -4,6 +4,7 @@ import io
 import re
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -11,7 +12,7 @@ from markupsafe import Markup
 from recaudit.progress import printable
 from recaudit.report.blocks import Block, Chart
 
-_CHART_STYLE = {
+_CHART_STYLE: dict[Any, Any] = {
     "svg.fonttype": "none", "text.parse_math": False, "text.usetex": False, "font.size": 10, "axes.spines.top": False,
     "axes.spines.right": False, "legend.frameon": False, "font.sans-serif": ["DejaVu Sans", "Verdana", "sans-serif"],
 }  # fmt: skip

@@ -9,7 +9,11 @@ from recaudit.models.linear.text_study import TextStudy
 from recaudit.report import charts
 from recaudit.report.blocks import Block, Bullets, Cell, Fold, Number, Table, Text, span
 
-_DEFINITIONS = "sslrec_mrr sums the reciprocal rank of every hit, and kgat_ndcg builds its ideal list from the hits in the top 100: neither is comparable with the standard metric."
+_DEFINITIONS = (
+    "sslrec_mrr sums the reciprocal rank of every hit, "
+    "and kgat_ndcg builds its ideal list from the hits in the top 100: "
+    "neither is comparable with the standard metric."
+)
 
 
 def settings_text(params: Params) -> str:
@@ -23,7 +27,10 @@ def settings_text(params: Params) -> str:
 
 def protocol(result: Result) -> str:
     masked = "training items" if result.mask == "train" else "training and validation items"
-    return f"Full ranking for {result.test_users:,} test users, with {masked} masked. Intervals are 95%, by bootstrap over users."
+    return (
+        f"Full ranking for {result.test_users:,} test users, with {masked} masked. Intervals are 95%, "
+        "by bootstrap over users."
+    )
 
 
 def _scores(name: str, title: str, first: str, results: Sequence[Result], metric: str, settings: bool = True) -> Table:
@@ -136,7 +143,8 @@ def text_study_view(study: TextStudy, metric: str) -> list[Block]:
     if (alike := study.similarity) is not None:
         blocks.append(
             Text(
-                f"Median TF-IDF cosine: {alike.within:.2f} for two items of one {alike.group} ({alike.groups:,} groups), {alike.random:.2f} for two random items."
+                f"Median TF-IDF cosine: {alike.within:.2f} for two items of one {alike.group} ({alike.groups:,} "
+                f"groups), {alike.random:.2f} for two random items."
             )
         )
     return blocks

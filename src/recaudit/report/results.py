@@ -175,7 +175,10 @@ class TrainResult(Output):
 
     def _blocks(self) -> list[Block]:
         run = self.results[0]
-        ending = f"{self.budget.verdict} after {run.epochs_run} of {run.epoch_cap} epochs, best at epoch {run.best_epoch}: {self.budget.reason}"
+        ending = (
+            f"{self.budget.verdict} after {run.epochs_run} of {run.epoch_cap} epochs, "
+            f"best at epoch {run.best_epoch}: {self.budget.reason}"
+        )
         return [
             *_labelled(self.synthetic, *self.notes),
             Text(f"{run.model} on {run.dataset}, seed {run.seed}: {model_views.settings_text(run.params)}", "note"),
@@ -223,7 +226,10 @@ class StudyResult(Output, Analysis):
         if not self.results:
             return [Text(line) for line in self.plan]
         graphs = [
-            f"{graph.name} is {'misaligned as shipped' if graph.misaligned else 'used as shipped; no misalignment was found'}"
+            (
+                f"{graph.name} is "
+                f"{'misaligned as shipped' if graph.misaligned else 'used as shipped; no misalignment was found'}"
+            )
             for graph in self.graphs
         ]
         failures = [
@@ -285,7 +291,7 @@ class AuditResult(Output):
         return self.check.ok and (self.budget is None or self.budget.ok) and not cut_off
 
     def _summary(self) -> list[Block]:
-        steps = [Heading("What to do next", 3), Bullets(self.next_steps)] if self.next_steps else []
+        steps: list[Block] = [Heading("What to do next", 3), Bullets(self.next_steps)] if self.next_steps else []
         return [
             *_labelled(self.synthetic),
             *self.answers,

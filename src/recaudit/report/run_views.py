@@ -70,7 +70,10 @@ def _contrasts(name: str, title: str, contrasts: Sequence[Contrast]) -> Table:
         ]
         for c in contrasts
     ]
-    note = "Each 95% interval includes the variance between seeds and between users, and is not corrected for the number of comparisons."
+    note = (
+        "Each 95% interval includes the variance between seeds and between users, "
+        "and is not corrected for the number of comparisons."
+    )
     return Table(
         name,
         title,
@@ -86,7 +89,10 @@ def orderings_sentence(orderings: Orderings) -> str:
         if orderings.change == "repair"
         else f"with the cap raised to {orderings.epoch_cap}"
     )
-    return f"{len(orderings.reversed)} of {orderings.compared} orderings reversed on every seed {change}; coin tosses would give {orderings.by_chance:.1f}."
+    return (
+        f"{len(orderings.reversed)} of {orderings.compared} orderings reversed on every seed {change}; "
+        f"coin tosses would give {orderings.by_chance:.1f}."
+    )
 
 
 def cap_sentence(effect: CapEffect, caps: Sequence[int], metric: str) -> str:
@@ -95,7 +101,8 @@ def cap_sentence(effect: CapEffect, caps: Sequence[int], metric: str) -> str:
         peaks = ", peaking between epochs {} and {}".format(*effect.best_epochs) if effect.best_epochs else ""
         sentence += (
             f" With a cap of {caps[-1]}, {effect.improved} of those {effect.extended} improved on validation{peaks}; "
-            f"their test {metric} changed by {effect.mean_change:+.4f} on average, and {effect.still_truncated} reached the new cap too."
+            f"their test {metric} changed by {effect.mean_change:+.4f} on average, "
+            f"and {effect.still_truncated} reached the new cap too."
         )
     return (
         sentence

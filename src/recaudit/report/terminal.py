@@ -12,8 +12,8 @@ from recaudit.report.blocks import Answer, Block, Bullets, Fold, Heading, Shown,
 
 PIPE_WIDTH = 200  # where there is no terminal, tables are not squeezed into 80 columns
 _STYLES = {
-    "fail": "bold red", "warn": "bold yellow", "pass": "green", "skip": "dim", "bad": "bold red", "mixed": "bold yellow",
-    "good": "bold green", "open": "bold", "note": "dim", "warning": "bold yellow",
+    "fail": "bold red", "warn": "bold yellow", "pass": "green", "skip": "dim", "bad": "bold red",
+    "mixed": "bold yellow", "good": "bold green", "open": "bold", "note": "dim", "warning": "bold yellow",
 }  # fmt: skip
 
 
@@ -59,12 +59,10 @@ def _pieces(blocks: Sequence[Block], verbose: bool) -> Iterator[RenderableType]:
             case Bullets(items):
                 yield from (_styled(f"- {item}", indent=2) for item in items)
             case Table() if block.rows:
-                yield from (
-                    Styled(),
-                    _styled(block.title, "bold"),
-                    _grid(block),
-                    *([_styled(block.note, "note")] if block.note else []),
-                )
+                yield from (Styled(), _styled(block.title, "bold"))
+                yield _grid(block)
+                if block.note:
+                    yield _styled(block.note, "note")
             case Shown():
                 yield from _finding(block)
             case Fold() if verbose:

@@ -1,4 +1,6 @@
-"""The logs of KGAT's and KGIN's authors. Both evaluate on the test set, and stop after 10 evaluations without a gain."""
+"""The logs of KGAT's and KGIN's authors. Both evaluate on the test set, and stop after 10 evaluations without a
+gain.
+"""
 
 import re
 from collections.abc import Iterator

@@ -135,7 +135,10 @@ def _flags(run: LoggedRun, best_value: float | None, runs: Sequence[LoggedRun]) 
         and best_value is not None
         and abs(run.restored - best_value) > max(_LOG_ROUNDING, _RESTORE_TOLERANCE * abs(best_value))
     ):
-        message = f"the restored model scores {run.restored:.4f} where the selected one scored {best_value:.4f}, so another model was tested"
+        message = (
+            f"the restored model scores {run.restored:.4f} where the selected one scored {best_value:.4f}, "
+            "so another model was tested"
+        )
         flags.append(Flag(kind="restore-mismatch", message=message))
     twins = [
         other

@@ -23,6 +23,11 @@ from recaudit.storage import Record
 from recaudit.studies.settings import StudySettings
 
 
+def run_key(model: str, *inputs: object) -> str:
+    """Names everything that decides a run's outcome, apart from its cap."""
+    return f"{model}-{hashlib.sha256(repr(inputs).encode()).hexdigest()[:20]}"
+
+
 class GraphSummary(Record):
     name: str
     misaligned: bool
@@ -35,21 +40,16 @@ class Task:
     spec: RunSpec
     dataset: Dataset
     mask: str
+    metric: str  # the one whose per-user values are kept
     graph: str | None = None
     variant: str = "reference"
 
     @cached_property
     def key(self) -> str:
-        """Names everything that decides the outcome, apart from the cap."""
-        content = (
-            self.spec.model,
-            sorted(self.spec.params.items()),
-            self.spec.seed,
-            self.dataset.checksum,
-            self.mask,
-            self.dataset.carved,
+        spec, dataset = self.spec, self.dataset
+        return run_key(
+            spec.model, sorted(spec.params.items()), spec.seed, dataset.checksum, dataset.carved, self.mask, self.metric
         )
-        return f"{self.spec.model}-{hashlib.sha256(repr(content).encode()).hexdigest()[:20]}"
 
     @property
     def label(self) -> str:
@@ -87,7 +87,8 @@ def _group(examined: Examined, settings: StudySettings) -> Group:
     if len(groups) != 1:
         options = ", ".join(group.reference.name for group in examined.groups)
         raise RefusedError(
-            f"a study needs bundles that hold the same interactions; point at one of {options}, or name some with --graphs"
+            f"a study needs bundles that hold the same interactions; point at one of {options}, "
+            "or name some with --graphs"
         )
     return groups[0]
 
@@ -108,7 +109,14 @@ def _add_tasks(plan: Plan, names: list[str], datasets: Mapping[int, Dataset], gr
     for (seed, dataset), name in itertools.product(datasets.items(), names):
         for point in _grid_points(name, settings, setting_names(name)):
             plan.tasks.append(
-                Task(make_spec(name, dataset, seed, settings.preset, point), dataset, settings.mask, graph, variant)
+                Task(
+                    make_spec(name, dataset, seed, settings.preset, point),
+                    dataset,
+                    settings.mask,
+                    settings.metric,
+                    graph,
+                    variant,
+                )
             )
 
 
@@ -128,7 +136,8 @@ def _add_graph(
     plan.notes += [note for note in repaired.notes if note not in plan.notes]
     if repaired.leaked_pairs:
         plan.notes.append(
-            f"{repaired.leaked_pairs:,} held-out pairs are edges of {bundle.name}'s graph, so scores that use it are inflated; "
+            f"{repaired.leaked_pairs:,} held-out pairs are edges of {bundle.name}'s graph, "
+            "so scores that use it are inflated; "
             "recaudit repair --drop-leaks --keep-numbering removes them"
         )
     wanted = {"shipped" if variant == "repaired" and not misaligned else variant for variant in settings.variants}

@@ -14,7 +14,7 @@ from recaudit.progress import Progress, duration
 from recaudit.runs.record import RunRecord
 from recaudit.storage import write_file
 from recaudit.studies.executors import Executor, LocalExecutor, Pending, RayExecutor, Resources
-from recaudit.studies.plan import Plan, Task
+from recaudit.studies.plan import Plan, Task, run_key
 from recaudit.studies.store import Outcome, Store
 from recaudit.studies.worker import Job
 
@@ -48,13 +48,19 @@ def _estimate(plan: Plan, todo: list[tuple[Task, int]], resources: Resources) ->
     jobs = resources.local_jobs(_bytes_per_run(plan.tasks))
     epoch = sum(per_epoch[task.spec.model, task.graph] for task, _ in todo) / min(jobs, len(todo)) / resources.threads
     extended = f", and {duration(epoch * plan.caps[-1])} if all go on to {plan.caps[-1]}" * (len(plan.caps) > 1)
-    return f"time: about {duration(epoch * plan.caps[0])} on this machine's CPU, {jobs} at once, if all run to epoch {plan.caps[0]}{extended}; early stops shorten it"
+    return (
+        f"time: about {duration(epoch * plan.caps[0])} on this machine's CPU, {jobs} at once, "
+        f"if all run to epoch {plan.caps[0]}{extended}; early stops shorten it"
+    )
 
 
 def describe(plan: Plan, store: Store, resources: Resources) -> list[str]:
     todo = [(task, cap) for task in plan.tasks if (cap := _next_cap(plan, store, task)) is not None]
     lines = [
-        f"plan: {len(plan.tasks)} runs, of which {len(plan.tasks) - len(todo)} are stored; seeds {', '.join(map(str, plan.settings.seeds))}"
+        (
+            f"plan: {len(plan.tasks)} runs, of which {len(plan.tasks) - len(todo)} are stored; "
+            f"seeds {', '.join(map(str, plan.settings.seeds))}"
+        )
     ]
     for (graph, variant), count in Counter((task.graph, task.variant) for task in plan.tasks).items():
         models = dict.fromkeys(task.spec.model for task in plan.tasks if (task.graph, task.variant) == (graph, variant))
@@ -73,7 +79,7 @@ def _side_checksum(dataset: Dataset) -> str:
 def _closed_form(plan: Plan, store: Store, name: str, progress: Progress) -> Outcome:
     dataset, settings = plan.baseline_data, plan.settings
     checksum = _side_checksum(dataset)
-    key = f"{name}-{hashlib.sha256(repr((checksum, settings.mask, settings.metric, dataset.carved)).encode()).hexdigest()[:20]}"
+    key = run_key(name, checksum, settings.mask, settings.metric, dataset.carved)
     if (outcome := store.find(key, None)) is None:
         scored = select(name, dataset, Options(metric=settings.metric, mask=settings.mask, solver="auto"), progress)[0]
         record = RunRecord(
@@ -137,7 +143,7 @@ def _run_missing(plan: Plan, store: Store, resources: Resources, progress: Progr
                     task.spec,
                     cap,
                     task.mask,
-                    plan.settings.metric,
+                    task.metric,
                     resources.device,
                     resources.threads,
                     path.read_bytes() if path.exists() else None,

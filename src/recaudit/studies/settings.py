@@ -24,10 +24,10 @@ class StudySettings(Section):
     models: tuple[str, ...] = ()  # none: the three graph methods, or LightGCN where there is no graph
     baselines: tuple[str, ...] | None = None
     graphs: tuple[str, ...] = ()  # bundles; none means all that have a graph
-    variants: tuple[Variant, ...] = Field(("shipped", "repaired", "control"), min_length=1)
-    seeds: tuple[Annotated[int, Field(ge=0)], ...] = Field((1, 2, 3), min_length=1)
-    epochs: int = Field(100, ge=1)
-    extend_to: int = Field(500, ge=0)
+    variants: tuple[Variant, ...] = Field(default=("shipped", "repaired", "control"), min_length=1)
+    seeds: tuple[Annotated[int, Field(ge=0)], ...] = Field(default=(1, 2, 3), min_length=1)
+    epochs: int = Field(default=100, ge=1)
+    extend_to: int = Field(default=500, ge=0)
     preset: str | None = None
     grid: dict[str, Values | dict[str, Values]] = Field(
         default_factory=dict
@@ -35,7 +35,7 @@ class StudySettings(Section):
     numbering: str | None = None
     metric: str = MAIN_METRIC
     mask: Mask = "train"
-    split_seed: int = Field(0, ge=0)
+    split_seed: int = Field(default=0, ge=0)
 
 
 def load_settings(plan: PathLike | None, overrides: Mapping[str, Any]) -> StudySettings:

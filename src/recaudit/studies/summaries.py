@@ -6,7 +6,8 @@ from recaudit.evaluation.results import Params
 from recaudit.storage import Record
 
 CONTROL_LIMIT = (
-    "The control keeps each item's type and rough number of facts, so it shows what an item's own facts add beyond those. "
+    "The control keeps each item's type and rough number of facts, "
+    "so it shows what an item's own facts add beyond those. "
     "It also moves the links between items, so it cannot separate an item's own facts from the graph's structure."
 )
 

@@ -65,11 +65,11 @@ def _graph(
 
 def _entity_numbers(item_numbers: Array, entities: int, fault: str | None, rng: np.random.Generator) -> Array:
     items = len(item_numbers)
-    aligned = np.concatenate([item_numbers, np.arange(items, entities)])
+    aligned: Array = np.concatenate([item_numbers, np.arange(items, entities)])
     if fault is None:
         return aligned
     if fault == "offset":  # the other entities come first
-        return (aligned + entities - items) % entities
+        return np.asarray((aligned + entities - items) % entities)
     # One cycle through the moved entities leaves none of them in place.
     moved = rng.permutation(np.arange(_IN_PLACE if fault == "almost permutation" else 0, entities))
     numbers = aligned.copy()

@@ -43,7 +43,7 @@ class Gram:
         _scatter(rare.indptr, rare.indices, rare.data, holders.indptr, holders.indices, holders.data, matrix)
         for factor in (common, self.dense):
             for start in range(0, factor.shape[1], _DENSE_BLOCK):
-                block = factor[:, start : start + _DENSE_BLOCK]
+                block: Sparse = factor[:, start : start + _DENSE_BLOCK]
                 ssyrk(1.0, block.toarray() if sp.issparse(block) else block, beta=1.0, c=matrix.T, overwrite_c=True)
         np.fill_diagonal(matrix, self.diagonal)
         return matrix

@@ -1,5 +1,7 @@
 """Neighbourhood models: ItemKNN (Deshpande and Karypis, 2004) and RP3beta (Paudel et al., 2016)."""
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
 from numba import prange
@@ -36,7 +38,7 @@ def _strongest(
                     sums[column] += weights[entry] * right_weights[other]
             best, chosen, count = values[row], items[row], 0
             for column in touched[:reached]:
-                value = np.float32(sums[column] / (row_norms[row] * column_norms[column] + shrink))
+                value: Any = np.float32(sums[column] / (row_norms[row] * column_norms[column] + shrink))
                 if column != row and (count < len(best) or value >= best[-1]):
                     count = offer(best, chosen, count, value, column)
 

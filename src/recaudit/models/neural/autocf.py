@@ -44,7 +44,7 @@ class AutoCF(Method[AutoCFSettings]):
         width = self.settings.width
         self.table = self.user_item_table(noise)
         projections = torch.stack([noise.xavier(width, width) for _ in range(3 * self.settings.attention_layers)])
-        self.attention = nn.Parameter(projections.unflatten(0, (-1, 3)))
+        self.attention = nn.Parameter(projections.reshape(-1, 3, width, width))
         self.graph = self.encoder_graph = self.decoder_graph = adjacency(self.dataset.train, self.settings.self_loops)
 
     def log_scores(self) -> Tensor:

@@ -49,6 +49,11 @@ def soft_unit(x: Tensor) -> Tensor:
     return x * (x.square().sum(1, keepdim=True) + 1e-8).rsqrt()
 
 
+def dropped_unit(ops: PlainOps, x: Tensor, nodes: Array, noise: Noise | None, rate: float) -> Tensor:
+    """Dropout while training, then unit rows. The rows of x are the first of `nodes`."""
+    return ops.unit_rows(x, None if noise is None else noise.dropout(nodes[: len(x)], x.shape[1], rate))
+
+
 def dropped(x: Tensor, noise: Noise, rate: float) -> Tensor:
     kept = noise.dropout(np.arange(len(x)), x.shape[1], rate)
     return x if kept is None else x * like(kept, x).div_(1 - rate)
@@ -86,10 +91,7 @@ def relational_items(
     x = rows_of(entities, nodes)
     items = [x[:n_items]]
     for hop in rounds:
-        x = ops.unit_rows(
-            ops.aggregate(hop, x, relations=relations),
-            noise and noise.dropout(nodes[: hop.n_rows], x.shape[1], dropout),
-        )
+        x = dropped_unit(ops, ops.aggregate(hop, x, relations=relations), nodes, noise, dropout)
         items.append(x[:n_items])
     return items
 
@@ -103,9 +105,8 @@ class _LogSumExp(torch.autograd.Function):
         spread = 2 * anchors.norm(dim=1).max() * keys.norm(dim=1).max()
         step = max(1, _LOGITS_AT_ONCE // len(keys))
         buffer = anchors.new_empty((min(step, len(anchors)), len(keys)))
-        for chunk, weight, gradient in zip(
-            anchors.split(step), weights.split(step), by_anchors.split(step), strict=True
-        ):
+        for start in range(0, len(anchors), step):
+            chunk, weight, gradient = (part[start : start + step] for part in (anchors, weights, by_anchors))
             logits = torch.mm(chunk, keys.T, out=buffer[: len(chunk)])
             highest = logits.amax(1, keepdim=True)
             logits.sub_(highest)

@@ -1,4 +1,6 @@
-"""DCCF (Ren et al., SIGIR 2023): intent prototypes and adaptively weighted graphs, each contrasted with the plain one."""
+"""DCCF (Ren et al., SIGIR 2023): intent prototypes and adaptively weighted graphs, each contrasted with the plain
+one.
+"""
 
 import numpy as np
 import torch

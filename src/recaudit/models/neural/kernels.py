@@ -127,7 +127,7 @@ def softmax_gradient(starts: Array, shares: Array, gradient: Array, out: Array) 
 def unit_rows(x: Array, kept: Array, out: Array, inverse_lengths: Array) -> None:
     """Normalise each row after dropping the entries that `kept` (one row for all, or one each) marks with 0."""
     for row in prange(len(x)):
-        mask, total = min(np.int64(row), len(kept) - 1), np.float32(0)
+        mask, total = row * (len(kept) > 1), np.float32(0)
         for at in range(x.shape[1]):
             value = x[row, at] * np.float32(kept[mask, at])
             out[row, at] = value
@@ -141,7 +141,7 @@ def unit_rows(x: Array, kept: Array, out: Array, inverse_lengths: Array) -> None
 @jit.parallel
 def unit_rows_gradient(unit: Array, kept: Array, inverse_lengths: Array, gradient: Array, out: Array) -> None:
     for row in prange(len(unit)):
-        mask, along = min(np.int64(row), len(kept) - 1), np.float32(0)
+        mask, along = row * (len(kept) > 1), np.float32(0)
         for at in range(unit.shape[1]):
             along += unit[row, at] * gradient[row, at]
         for at in range(unit.shape[1]):

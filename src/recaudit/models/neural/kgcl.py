@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from recaudit.data.arrays import Array, contains, pair_codes
-from recaudit.models.neural.blocks import batch_penalty, bpr, dots, info_nce, layer_sum, thinned
+from recaudit.models.neural.blocks import batch_penalty, bpr, dots, dropped_unit, info_nce, layer_sum, thinned
 from recaudit.models.neural.edges import Edges, adjacency
 from recaudit.models.neural.method import Batch, Count, DropRate, KeepRate, Method, Positive, Settings, Weight
 from recaudit.models.neural.noise import Noise
@@ -69,8 +69,7 @@ class KGCL(Method[KGCLSettings]):
             x = self.ops.aggregate(
                 hop, x, self.ops.edge_softmax(hop, functional.leaky_relu(self.logits(hop, heads, x), 0.2))
             )
-            mask = noise and noise.dropout(nodes[: hop.n_rows], x.shape[1], self.settings.dropout)
-            x = self.ops.unit_rows(x + heads if self.settings.self_term else x, mask)
+            x = dropped_unit(self.ops, x + heads if self.settings.self_term else x, nodes, noise, self.settings.dropout)
         return x
 
     def encode(self, kept: Array | None, graph: Edges, noise: Noise | None, rows: Array | None = None) -> Tensor:
@@ -112,7 +111,7 @@ class KGCL(Method[KGCLSettings]):
         slots = (pl.Series(pair_codes(facts.rows, facts.types)).rank("dense") - 1).to_numpy()
         known = np.sort(pair_codes(slots, facts.columns))
         open_slot = np.bincount(slots) < facts.n_rows  # a head and type that reach every entity have no negative
-        size = min(_TRANSE_BATCH, np.count_nonzero(facts.degrees))
+        size = min(_TRANSE_BATCH, int(np.count_nonzero(facts.degrees)))
         for _ in range(len(facts) // size):
             heads = noise.rng.choice(np.flatnonzero(facts.degrees), size, replace=False)
             edges = facts.starts[heads] + noise.rng.integers(facts.degrees[heads])

@@ -4,7 +4,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from recaudit.data.arrays import Array
-from recaudit.models.neural.blocks import batch_penalty, bpr, relational_items
+from recaudit.models.neural.blocks import batch_penalty, bpr, dropped_unit, relational_items
 from recaudit.models.neural.edges import Edges
 from recaudit.models.neural.method import Batch, Count, DropRate, KeepRate, Method, Settings, Weight
 from recaudit.models.neural.noise import Noise
@@ -45,8 +45,10 @@ class KGIN(Method[KGINSettings]):
     def encode(self, users: Array, noise: Noise | None) -> tuple[Tensor, Tensor]:
         """Embeddings of the given users, and of every item."""
         settings = self.settings
-        facts = noise and noise.subset(len(self.facts), settings.keep_rate)
-        likes = self.likes.select(noise and noise.bernoulli(len(self.likes), settings.keep_rate), users)
+        facts = None if noise is None else noise.subset(len(self.facts), settings.keep_rate)
+        likes = self.likes.select(
+            None if noise is None else noise.bernoulli(len(self.likes), settings.keep_rate), users
+        )
         items = relational_items(
             self.ops,
             self.facts,
@@ -62,7 +64,7 @@ class KGIN(Method[KGINSettings]):
         total = layer = rows_of(self.users, users)
         for earlier_items in items[:-1]:
             layer = self.ops.aggregate(likes, earlier_items) * (1 + (layer @ self.intent_keys.T).softmax(1) @ intents)
-            layer = self.ops.unit_rows(layer, noise and noise.dropout(users, settings.width, settings.dropout))
+            layer = dropped_unit(self.ops, layer, users, noise, settings.dropout)
             total = total + layer
         return total, sum(items[1:], items[0])
 

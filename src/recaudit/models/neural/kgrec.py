@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from recaudit.data.arrays import Array
-from recaudit.models.neural.blocks import batch_penalty, bpr, dots, relational_items
+from recaudit.models.neural.blocks import batch_penalty, bpr, dots, dropped_unit, relational_items
 from recaudit.models.neural.edges import Edges, row_means
 from recaudit.models.neural.method import Batch, Count, DropRate, KeepRate, Method, Positive, Settings, Weight
 from recaudit.models.neural.noise import Noise
@@ -61,7 +61,7 @@ class KGRec(Method[KGRecSettings]):
         )
 
     def unit(self, x: Tensor, rows: Array, noise: Noise | None) -> Tensor:
-        return self.ops.unit_rows(x, noise and noise.dropout(rows[: len(x)], x.shape[1], self.settings.dropout))
+        return dropped_unit(self.ops, x, rows, noise, self.settings.dropout)
 
     def encode(
         self, facts: Edges, kept: Array | None, likes: Edges, users: Array, targets: Array, noise: Noise | None

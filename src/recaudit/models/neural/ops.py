@@ -37,7 +37,7 @@ class PlainOps:
         if values is None and len(edges.weights):
             values = like(edges.weights, x)[:, None]
         if values is not None:
-            messages = (messages.unflatten(1, (values.shape[1], -1)) * values[:, :, None]).flatten(1)
+            messages = (torch.unflatten(messages, 1, (values.shape[1], -1)) * values[:, :, None]).flatten(1)
         return self._row_sums(edges, messages)
 
     def edge_dots(self, edges: Edges, a: Tensor, x: Tensor, relations: Tensor | None = None, heads: int = 1) -> Tensor:
@@ -45,7 +45,7 @@ class PlainOps:
         products = rows_of(a, edges.rows) * rows_of(x, edges.columns)
         if relations is not None:
             products = products * rows_of(relations, edges.types)
-        return products.unflatten(1, (heads, -1)).sum(2)
+        return torch.unflatten(products, 1, (heads, -1)).sum(2)
 
     def edge_softmax(self, edges: Edges, logits: Tensor) -> Tensor:
         rows = torch.as_tensor(edges.rows, dtype=torch.int64, device=logits.device)[:, None].expand_as(logits)

@@ -1,0 +1,132 @@
+import gzip
+import json
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse as sp
+from builders import findings, lines, named_facts, named_pairs, only, write
+
+import recaudit
+
+PAIRS = [("ann", "café"), ("ann", "NA"), ("bob", "null"), ("cy", "café")]
+CSV = lines(PAIRS, "user_id,item_id", ",")
+SAVED_AS = {
+    "clean": CSV,
+    "bom": "\ufeff" + CSV,
+    "crlf": CSV.replace("\n", "\r\n"),
+    "cr": CSV.replace("\n", "\r"),
+    "utf-16": CSV.encode("utf-16"),
+    "utf-16 without a mark": CSV.encode("utf-16-le"),
+    "windows-1252": CSV.encode("cp1252"),
+    "semicolons": CSV.replace(",", ";"),
+    "sep line": "sep=;\n" + CSV.replace(",", ";"),
+    "tabs": CSV.replace(",", "\t"),
+    "double colons": CSV.replace(",", "::"),
+    "spaces after commas": CSV.replace(",", ", "),
+    "header case": CSV.replace("user_id,item_id", "User ID,ItemId"),
+    "title": "Export of 3 March 2024,\n,\n" + CSV,
+    "empty rows": CSV.replace("\n", "\n\n,\n"),
+    "no last line break": CSV.strip(),
+    "trailing separators": CSV.replace("\n", ",\n"),
+    "all quoted": lines(((f'"{u}"', f'"{i}"') for u, i in PAIRS), '"user_id","item_id"', ","),
+    "swapped columns": lines((pair[::-1] for pair in PAIRS), "item_id,user_id", ","),
+    "row index": lines(((at, *pair) for at, pair in enumerate(PAIRS)), ",user_id,item_id", ","),
+    "joined files": lines(PAIRS[:2], "user_id,item_id", ",") + "\ufeff" + lines(PAIRS[2:], "user_id,item_id", ","),
+    "gzip": gzip.compress(CSV.encode()),
+    "json lines": "".join(json.dumps({"user_id": u, "item_id": i}) + "\n" for u, i in PAIRS),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_a_table_reads_alike_however_it_was_saved(tmp_path, form):
+    assert named_pairs(only(write(tmp_path, {"ratings.csv": SAVED_AS[form]}))) == {"all": sorted(PAIRS)}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("user,item\na,b\nc\nd,e\n", r"train.csv:3: expected 2 fields"),
+        ("user,item\na,b\nc,d,e\nf,g\n", r"train.csv:3: expected 2 fields"),
+        ("user,item\na,b\n\nc,\n", r"train.csv:4: the item is missing"),
+        ('user,item\na,"b\nc,d\n', r"train.csv:2: a quote opens here"),
+        ("user,item\na,9.78E+12\n", r"train.csv:2: .*rounded by a spreadsheet"),
+        ("user,item\n", r"holds no interactions"),
+        ("alpha,beta,gamma\n1,2,3\n", r"\[columns\] user and item"),
+        ("user,movie_id,book_id\n1,2,3\n", r"\[columns\] item"),
+        (b"user,item\na,b\x00\n", r"train.csv:2: holds a NUL byte"),
+        ("user,item\né,ééé\nxx,yy\n".encode() + b"a,\xe9\n", r"train.csv:4: is not valid UTF-8"),
+        (gzip.compress(CSV.encode())[:-9], r"cut-off gzip"),
+        ("version https://git-lfs.github.com/spec/v1\n", r"git lfs pull"),
+        ('{"user": 1, "item": 2}\n{"user": 1,\n', r"train.csv:2: is not valid JSON"),
+    ],
+)
+def test_bad_tables_name_file_line_and_cause(tmp_path, content, message):
+    with pytest.raises(recaudit.InputError, match=message):
+        recaudit.read(write(tmp_path, {"train.csv": content}))
+
+
+def test_quoted_cells_keep_separators_line_breaks_and_line_numbers(tmp_path):
+    items = 'item_id,title\na,"One, ""two""\nthree"\nb,12" single\n'
+    text = only(write(tmp_path, {"ratings.csv": "user,item\nu,a\nu,b\n", "items.csv": items})).text
+    assert text.fields["title"].to_list() == ['One, "two"\nthree', '12" single']
+    assert text.lines.tolist() == [2, 4]
+
+
+def test_number_spellings_are_unified_across_files_but_not_within_one(tmp_path):
+    files = {"train.csv": "user,item\n1,007\n2,12\n", "test.csv": "user,item\n1.0,12.0\n2.0,7.0\n"}
+    bundle = only(write(tmp_path / "across", files))
+    assert named_pairs(bundle)["test"] == [("1", "12"), ("2", "007")]
+    assert any("another spelling" in note for note in bundle.notes)
+    within = write(tmp_path / "within", {"ratings.csv": "user,item\n1,007\n2,7\n"})
+    assert only(within).items.size == 2
+    assert findings(within, "keys.spelling", "warn")[0].examples == ("007 and 7",)
+
+
+def test_rating_rows_are_not_taken_for_lists(tmp_path):
+    rows = [(user, item, 1 + (user + item) % 5) for user in range(10, 20) for item in (30, 31, 32)]
+    bundle = only(write(tmp_path, {"train.txt": lines(rows), "test.txt": "10 33 4\n11 33 2\n"}))
+    assert (bundle.items.size, len(bundle.splits["test"])) == (4, 2)
+
+
+def test_settings_name_files_and_columns(tmp_path):
+    settings = '[files]\ntrain = "a.csv"\ntest = "b.csv"\n[columns]\nuser = "who"\nitem = 1\n'
+    folder = write(
+        tmp_path, {"a.csv": "what,who,n\nx,u,1\n", "b.csv": "what,who,n\ny,u,2\n", "recaudit.toml": settings}
+    )
+    assert named_pairs(only(folder)) == {"train": [("u", "x")], "test": [("u", "y")]}
+    write(folder, {"recaudit.toml": "[columns]\nusr = 1\n"})
+    with pytest.raises(recaudit.InputError, match=r"recaudit.toml: columns.usr"):
+        recaudit.read(folder)
+
+
+def test_two_candidates_for_a_split_are_refused(tmp_path):
+    with pytest.raises(recaudit.InputError, match=r"\[files\] train"):
+        recaudit.read(write(tmp_path, {"train.csv": CSV, "train.tsv": CSV}))
+
+
+def test_parquet_shards_split_columns_and_lists(tmp_path):
+    frame = pl.DataFrame({"user_id": [1, 2], "item_id": [[5, 6], [7]], "split": ["train", "Test"]})
+    for part in range(2):
+        frame[part].write_parquet(tmp_path / f"events-0000{part}-of-00002.parquet")
+    release = recaudit.read(tmp_path)
+    assert named_pairs(release.bundles[0]) == {"train": [("1", "5"), ("1", "6")], "test": [("2", "7")]}
+    assert release.unused == ()
+    (tmp_path / "events-00001-of-00002.parquet").unlink()
+    with pytest.raises(recaudit.InputError, match="2 parts"):
+        recaudit.read(tmp_path)
+
+
+def test_frames_and_matrices_give_the_same_bundle():
+    train = {"user": [0, 0, 1], "item": [0, 2, 1]}
+    matrix = sp.coo_array((np.ones(3), (train["user"], train["item"])), shape=(2, 4))
+    bundles = [
+        recaudit.from_frames(train=data).bundles[0] for data in (pd.DataFrame(train), pl.DataFrame(train), matrix)
+    ]
+    assert [named_pairs(bundle) for bundle in bundles] == [{"train": [("0", "0"), ("0", "2"), ("1", "1")]}] * 3
+    assert bundles[2].items.size == 4
+    triples = pd.DataFrame({"head": ["0"], "relation": ["is"], "tail": ["good"]})
+    assert named_facts(recaudit.from_frames(train=matrix, triples=triples).bundles[0]) == [("0", "is", "good")]
+    with pytest.raises(recaudit.InputError, match="train:2: the item is missing"):
+        recaudit.from_frames(train=pd.DataFrame({"user": [1, 2], "item": [1, np.nan]}))

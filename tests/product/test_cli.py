@@ -1,0 +1,110 @@
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+from builders import append, fingerprints
+
+import recaudit
+from recaudit import errors
+from recaudit.checks.runner import CHECKS
+from recaudit.cli import build_app, spread_lists
+
+ROOT = Path(__file__).parents[2]
+COMMANDS = typer.main.get_command(build_app()).commands
+
+
+def parse(line):
+    verb, *arguments = spread_lists(shlex.split(line, comments=True)[1:])
+    return COMMANDS[verb].make_context(verb, arguments).params
+
+
+@pytest.mark.parametrize("verb", COMMANDS)
+def test_each_verb_is_a_function_and_shows_a_valid_example(cli, verb):
+    assert callable(getattr(recaudit, verb))
+    example = cli(verb, "--help").out.split("Example:")[1].strip()
+    assert example.startswith(f"recaudit {verb}") and parse(example)
+
+
+def test_the_commands_in_the_docs_parse_and_every_check_is_documented():
+    pages = {path.name: path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
+    blocks = [block for text in pages.values() for block in re.findall(r"```sh\n(.*?)```", text, re.DOTALL)]
+    commands = [line for block in blocks for line in block.splitlines() if line.startswith("recaudit ")]
+    assert len(commands) > 15 and all(map(parse, commands))
+    assert [check for check in CHECKS if f"`{check}`" not in pages["checks.md"]] == []
+
+
+def test_the_python_examples_in_the_docs_run():
+    recaudit_demo = Path("recaudit-demo")
+    from recaudit.synthetic.hub import DEMO
+    from recaudit.synthetic.release import write_release
+
+    write_release(recaudit_demo / "synthetic-hub", DEMO, graphs=("homo",))
+    namespace = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL)), namespace)
+    assert namespace["result"].results
+
+
+def test_every_public_name_resolves():
+    assert [getattr(recaudit, name).__name__ for name in recaudit.__all__] == recaudit.__all__
+
+
+def test_help_imports_nothing_heavy_and_the_core_needs_no_torch(clean):
+    script = (
+        "import sys, recaudit.cli; recaudit.cli.build_app(); assert not {'numpy', 'polars'} & set(sys.modules);"
+        f"recaudit.audit({str(clean)!r}); assert not {{'torch', 'ray'}} & set(sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_the_json_contract(clean, cli):
+    checked, fitted = (
+        cli("check", clean, "--json").json,
+        cli("baseline", clean, "--model", "ease", "--l2", 50, "--json").json,
+    )
+    assert checked["schema"] == fitted["schema"] == 1
+    assert {"check", "bundle", "status", "violations", "message", "examples"} <= checked["findings"][0].keys()
+    (result,) = fitted["results"]
+    assert (result["model"], result["params"], result["mask"]) == ("ease", {"l2": 50}, "train")
+    assert {
+        f"{name}@{k}" for name in ("recall", "ndcg", "mrr", "precision", "hit_rate") for k in (5, 10, 20, 40)
+    } <= result["valid"].keys() & result["test"].keys()
+
+
+@pytest.mark.parametrize("verb", ["check", "baseline", "audit", "repair"])
+def test_bad_input_gives_one_message_and_loses_nothing(kgat, cli, tmp_path, verb):
+    append(kgat / "train.txt", "7 oops")
+    before = fingerprints(tmp_path)
+    ended = cli(verb, kgat, *(["--out", "out"] if verb != "baseline" else []))
+    assert (ended.status, ended.out, ended.err.count("\n")) == (2, "", 1)
+    assert "train.txt:241: the item should be a whole number" in ended.err
+    assert fingerprints(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ("--l2", "0"),
+        ("--l2", "nan"),
+        ("--model", "bert"),
+        ("--mask", "all"),
+        ("--metric", "auc"),
+        ("--model", "ease", "--text-weight", "3"),
+        ("--seed", "-1"),
+        ("--set", "l2=x"),
+    ],
+)
+def test_bad_options_are_refused(clean, cli, options):
+    ended = cli("baseline", clean, *options)
+    assert ended.status == 2 and ended.err.startswith("error: ")
+
+
+def test_without_the_neural_extra_the_demo_says_what_it_left_out(cli, clean, monkeypatch, tmp_path):
+    monkeypatch.setattr(errors, "find_spec", lambda _: None)
+    ended = cli("demo")
+    assert ended.status == 0 and "Synthetic data" in ended.out and "needs the neural extra" in ended.out
+    assert (tmp_path / "recaudit-demo" / "report.html").exists()
+    assert ".[neural]" in cli("train", clean, "--model", "kgin").err

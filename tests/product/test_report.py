@@ -1,0 +1,101 @@
+import csv
+import io
+import json
+import os
+import shutil
+
+import numpy as np
+import pytest
+from builders import edit, fingerprints, lines, renumber_entities, write
+
+import recaudit
+from recaudit.report import exports, terminal
+from recaudit.report.blocks import Number, Table, Text
+
+HOSTILE = "=<img/src=x/onerror=alert(1)>[bold]$\\input{x}$&\x1b[31m"
+
+
+@pytest.fixture(scope="module")
+def audited(clean, tmp_path_factory):
+    """An audit of misaligned data with hostile names, logs and lists."""
+    folder = tmp_path_factory.mktemp("audit")
+    data = shutil.copytree(clean, folder / "data")
+    renumber_entities(data, np.random.default_rng(0).permutation(372))
+    for name in ("item_list.txt", "entity_list.txt", "items.csv", "feature_keys.txt"):
+        edit(data / name, lambda rows: [row.replace("film_000", HOSTILE) for row in rows])
+    write(folder, {"curve.csv": lines(((HOSTILE, at + 1, at / 10) for at in range(5)), "model,epoch,val_recall", ",")})
+    write(folder, {"mine.csv": lines(((user, item) for user in range(240) for item in range(20)), "user,item", ",")})
+    options = {"logs": folder / "curve.csv", "epoch_cap": 5, "patience": 3, "rankings": {HOSTILE: folder / "mine.csv"}}
+    return recaudit.audit(data, out=folder / "out", **options), folder / "out"
+
+
+def test_the_three_answers(audited, clean):
+    result, out = audited
+    assert [answer.headline.split(":")[0] for answer in result.answers] == ["No.", "No", "Yes"]
+    assert not result.ok and recaudit.check(out / "repaired").ok
+    assert [answer.status for answer in recaudit.audit(clean, out="out").answers] == ["good", "open", "open"]
+
+
+def test_a_report_is_rebuilt_from_its_json_alone(audited, tmp_path, cli):
+    _, out = audited
+    shutil.copy(out / "report.json", "saved.json")
+    assert cli("render", "saved.json", "--out", "again").status == 0
+    rebuilt = fingerprints(tmp_path / "again")
+    assert {"report.html", "tables/leaderboard.tex"} <= rebuilt.keys()
+    assert rebuilt.items() <= fingerprints(out).items()
+    write(tmp_path, {"later.json": json.dumps({"schema": 99})})
+    assert "upgrade recaudit" in cli("render", "later.json").err
+
+
+def test_auditing_again_replaces_only_its_own_files(audited, tmp_path):
+    _, first = audited
+    out = write(shutil.copytree(first, tmp_path / "out") / "repaired", {"notes.md": "mine"}).parent
+    result = recaudit.audit(first.parent / "data", out=out)
+    assert (out / "repaired" / "notes.md").read_text() == "mine"
+    assert "already exists" in result.not_examined[0]
+    assert not (out / "tables" / "budget.csv").exists()
+
+
+def test_names_stay_text_in_every_medium(audited):
+    table = Table("t", "Title", ["name", "value"], [[HOSTILE, Number(-0.5)], ["a|b\nc", Number(None)]])
+    assert list(csv.reader(io.StringIO(exports.comma_separated(table))))[1] == ["'" + HOSTILE, "-0.5"]
+    assert r"\textless{}img" in exports.latex(table) and r"\$\textbackslash{}input\{x\}\$\&" in exports.latex(table)
+    assert r"\<img" in exports.markdown(table) and r"| a\|b c | – |" in exports.markdown(table)
+    shown = terminal.as_text([table, Text(HOSTILE)])
+    assert shown.count("[bold]") == 2 and "\x1b" not in shown
+    result, out = audited
+    assert "<img" not in (out / "report.html").read_text() + result._repr_html_()
+    assert "'=<img" in (out / "check" / "violations" / "data" / "alignment.item-entity.csv").read_text()
+
+
+def test_results_convert_to_frames(audited):
+    result, _ = audited
+    assert result.check.to_frame().to_pandas().query("status == 'fail'")["check"].iloc[0] == "alignment.item-entity"
+    assert result.baselines[0].to_frame()["test_recall@10"].max() > 0.7
+    assert result.budget.to_frame()["verdict"].to_list() == ["truncated"]
+    assert "\\toprule" in result.to_latex() and "| model |" in result.to_markdown()
+
+
+def test_the_page_in_a_browser(audited):
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if chromium is None and not os.environ.get("CI"):
+        pytest.skip("Chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    address, events = (audited[1] / "report.html").as_uri(), []
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page(viewport={"width": 360, "height": 740})
+        page.on("request", lambda request: events.append(request.url))
+        for event in ("dialog", "pageerror", "console"):
+            page.on(event, lambda happening: events.append(happening))
+        page.goto(address)
+        assert events == [address]
+        questions = ["Do the files agree?", "Were the runs long enough?", "Does a simple model already win?"]
+        assert page.locator("h2").all_inner_texts()[:3] == questions
+        assert "<img/src=x" in page.locator(".finding.fail").first.inner_text()
+        assert {"item number", "entity number", "epoch", "epoch cap", "best epoch"} <= set(
+            page.locator("svg text").all_text_contents()
+        )
+        page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        assert page.pdf().startswith(b"%PDF")
