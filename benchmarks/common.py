@@ -9,6 +9,11 @@ import time
 from pathlib import Path
 
 GIB = 2**30
+SCORED_USERS = 20
+PEERS = {
+    "lenskit": ["torch==2.13.0", "lenskit==2025.8.1"],
+    "recbole": ["torch==2.13.0", "recbole==1.2.1", "numpy<2", "pandas<3", "setuptools<80"],
+}
 
 
 def real_data(name):
@@ -43,3 +48,12 @@ def against_target(what, value, *, at_most=None, at_least=None):
     met = value <= at_most if at_least is None else value >= at_least
     target = f"at most {at_most}" if at_least is None else f"at least {at_least}"
     print(f"{what}: {value:.3g} (target {target}: {'met' if met else 'MISSED'})", flush=True)
+
+
+def peer_python(name):
+    """An environment of the peer's own, installed from PyPI on first use."""
+    folder = Path(__file__).parents[1] / ".peers" / name
+    if not (folder / "bin" / "python").exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([folder / "bin" / "pip", "install", "--quiet", *PEERS[name]], check=True)
+    return folder / "bin" / "python"

@@ -55,7 +55,7 @@ def write_clean_kgat(folder):
     ):
         files[f"{kind}_list.txt"] = lines(((name, at) for at, name in enumerate(listed)), "org_id remap_id")
     text = (
-        (name, item, f"Title{item}", f"about theme{topic[item]} and mood{topic[item] // 2}")
+        (name, item, f"Title{item}", f"about theme{topic[item]} mood{topic[item] // 2}")
         for item, name in enumerate(names)
     )
     files |= {

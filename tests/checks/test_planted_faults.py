@@ -55,39 +55,87 @@ FAULTS = {
     "keys.contiguous": ("warn", 2, lambda f: append(f / "entity_list.txt", f"far {ENTITIES + 2}")),
     "keys.range": ("fail", 1, lambda f: append(f / "train.txt", f"0 {ITEMS + 5}")),
     "keys.dangling": ("warn", 1, lambda f: append(f / "trust.txt", f"0 {USERS + 1}")),
-    "splits.overlap": ("fail", 1, lambda f: append(f / "test.txt", *[" ".join(first_pair(f, "train"))] * 2)),
+    "splits.overlap": ("fail", 1, lambda f: append(f / "train.txt", *[" ".join(first_pair(f, "test"))] * 2)),
     "splits.duplicates": ("warn", 2, lambda f: append(f / "train.txt", *[" ".join(first_pair(f, "train"))] * 2)),
     "splits.cold": ("warn", 2, lambda f: edit(f / "train.txt", lambda rows: rows[1:])),
     "splits.ratios": ("warn", None, uneven_ratios),
     "splits.validation": ("warn", 1, lambda f: remove(f, "valid.txt")),
     "splits.valid-equals-test": ("fail", 2 * USERS, lambda f: shutil.copy(f / "test.txt", f / "valid.txt")),
     "alignment.item-entity": ("fail", 2, lambda f: renumber_entities(f, swap(list(range(ENTITIES)), 3, 7))),
-    "alignment.text": ("fail", 1, lambda f: edit(f / "items.csv", lambda rows: [r.replace("film_004,4,", "film_004,5,") for r in rows])),
+    "alignment.text": (
+        "fail",
+        1,
+        lambda f: edit(f / "items.csv", lambda rows: [r.replace("film_004,4,", "film_004,5,") for r in rows]),
+    ),
     "alignment.features": ("fail", 2, lambda f: edit(f / "feature_keys.txt", lambda rows: swap(rows, 0, 1))),
     "alignment.social": ("fail", USERS, social_by_name),
-    "alignment.behaviour": ("fail", 0, lambda f: (remove(f, "entity_list.txt"), renumber_entities(f, np.arange(ENTITIES) + 1))),
+    "alignment.behaviour": (
+        "fail",
+        0,
+        lambda f: (remove(f, "entity_list.txt"), renumber_entities(f, np.arange(ENTITIES) + 1)),
+    ),
     "graph.duplicates": ("warn", 1, lambda f: edit(f / "kg_final.txt", lambda rows: [*rows, rows[0]])),
     "graph.self-loops": ("warn", 1, lambda f: append(f / "kg_final.txt", "4 0 4")),
-    "graph.items-without-facts": ("warn", 1, lambda f: edit(f / "kg_final.txt", lambda rows: [r for r in rows if "5" not in r.split()[::2]])),
+    "graph.items-without-facts": (
+        "warn",
+        1,
+        lambda f: edit(f / "kg_final.txt", lambda rows: [r for r in rows if "5" not in r.split()[::2]]),
+    ),
     "graph.unused-relations": ("warn", 1, lambda f: append(f / "relation_list.txt", "spare 2")),
-    "graph.heldout-leak": ("fail", 1, lambda f: append(f / "kg_final.txt", f"{first_pair(f, 'valid')[1]} 1 {ITEMS + TOPICS}")),
+    "graph.heldout-leak": (
+        "fail",
+        1,
+        lambda f: append(f / "kg_final.txt", f"{first_pair(f, 'valid')[1]} 1 {ITEMS + TOPICS}"),
+    ),
     "graph.social-duplicates": ("warn", 1, lambda f: edit(f / "trust.txt", lambda rows: [*rows, rows[0]])),
     "graph.social-self-loops": ("warn", 1, lambda f: append(f / "trust.txt", "4 4")),
-    "graph.users-without-edges": ("warn", 1, lambda f: edit(f / "trust.txt", lambda rows: [r for r in rows if "5" not in r.split()])),
+    "graph.users-without-edges": (
+        "warn",
+        1,
+        lambda f: edit(f / "trust.txt", lambda rows: [r for r in rows if "5" not in r.split()]),
+    ),
     "content.coverage": ("warn", 3, lambda f: edit(f / "items.csv", lambda rows: rows[:-3])),
-    "content.boilerplate": ("warn", 10, lambda f: edit(f / "items.csv", lambda rows: [*rows[:-10], *(r.rsplit(",", 1)[0] + ",this page was not found" for r in rows[-10:])])),
-    "content.duplicate-text": ("warn", 1, lambda f: edit(f / "items.csv", lambda rows: [*rows[:-1], "film_119,119," + rows[1].split(",", 2)[2]])),
+    "content.boilerplate": (
+        "warn",
+        10,
+        lambda f: edit(
+            f / "items.csv",
+            lambda rows: [*rows[:-10], *(r.rsplit(",", 1)[0] + ",this page was not found" for r in rows[-10:])],
+        ),
+    ),
+    "content.duplicate-text": (
+        "warn",
+        1,
+        lambda f: edit(f / "items.csv", lambda rows: [*rows[:-1], "film_119,119," + rows[1].split(",", 2)[2]]),
+    ),
     "content.features": ("fail", 1, lambda f: change_features(f, lambda m: np.where(m == m[2, 3], np.nan, m))),
     "content.unusable": ("warn", 1, lambda f: write(f, {"items.csv": "item_id,title\nother,Text\n"})),
-}  # fmt: skip
+}
 
 # Faults that only files with names can have.
 KEYED_FAULTS = {
     "keys.spelling": ("warn", {"ratings.csv": "user,item\na,01\nb,1\n"}),
-    "splits.temporal": ("warn", {"train.csv": "user,item,date\na,x,2024-03-01\n", "test.csv": "user,item,date\na,y,2024-02-01\n"}),
-    "alignment.links": ("fail", {"ratings.csv": "user,item\na,x\na,y\n", "triples.csv": "head,relation,tail\nx,r,y\n", "item_links.csv": "item,entity\nx,y\ny,y\n"}),
-    "graph.social-leak": ("fail", {"train.csv": "user,item\nann,bob\nbob,cy\ncy,bob\n", "test.csv": "user,item\nann,cy\n", "social.csv": "source,target\ncy,ann\n"}),
-}  # fmt: skip
+    "splits.temporal": (
+        "warn",
+        {"train.csv": "user,item,date\na,x,2024-03-01\n", "test.csv": "user,item,date\na,y,2024-02-01\n"},
+    ),
+    "alignment.links": (
+        "fail",
+        {
+            "ratings.csv": "user,item\na,x\na,y\n",
+            "triples.csv": "head,relation,tail\nx,r,y\n",
+            "item_links.csv": "item,entity\nx,y\ny,y\n",
+        },
+    ),
+    "graph.social-leak": (
+        "fail",
+        {
+            "train.csv": "user,item\nann,bob\nbob,cy\ncy,bob\n",
+            "test.csv": "user,item\nann,cy\n",
+            "social.csv": "source,target\ncy,ann\n",
+        },
+    ),
+}
 
 
 def test_the_clean_release_has_no_failure_or_warning(clean):

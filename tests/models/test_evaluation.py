@@ -1,3 +1,8 @@
+import json
+import os
+import subprocess
+import sys
+
 import numpy as np
 import polars as pl
 import pytest
@@ -15,17 +20,23 @@ from recaudit.evaluation.significance import bootstrap_interval, holm, paired_p_
 
 
 def test_standard_metrics_agree_with_ranx():
-    import ranx
-
     rng = np.random.default_rng(0)
     held_out = sp.csr_array(rng.random((50, 120)) < rng.random((50, 1)) / 3)
     top = np.array([rng.permutation(120)[:100] for _ in range(50)])
     users = np.flatnonzero(held_out.sum(axis=1))
-    truth = ranx.Qrels({str(u): {str(i): 1 for i in held_out[[u]].indices} for u in users})
-    run = ranx.Run({str(u): {str(i): float(-at) for at, i in enumerate(top[u])} for u in users})
+    truth = {str(u): {str(i): 1 for i in held_out[[u]].indices} for u in users}
+    run = {str(u): {str(i): float(-at) for at, i in enumerate(top[u])} for u in users}
     names = [f"{name}@{k}" for name in STANDARD for k in CUTOFFS]
+    # In a process of its own, ranx can skip a minute of compiling.
+    script = "import json, sys, ranx; print(json.dumps(ranx.evaluate(*json.load(sys.stdin))))"
+    theirs = subprocess.check_output(
+        [sys.executable, "-c", script],
+        input=json.dumps([truth, run, names]),
+        text=True,
+        env=os.environ | {"NUMBA_DISABLE_JIT": "1"},
+    )
     ours = means(per_user(top, held_out))
-    assert {name: ours[name] for name in names} == pytest.approx(ranx.evaluate(truth, run, names))
+    assert {name: ours[name] for name in names} == pytest.approx(json.loads(theirs))
 
 
 def test_the_variant_metrics_on_the_worked_example():

@@ -45,12 +45,12 @@ def test_the_solvers_equal_the_formula(l2, weight, dense):
     weights, notes = solve_dense(gram)
     assert np.abs(weights - expected).max() < 1e-3 * np.abs(expected).max()
     assert bool(notes) == (weight > l2)
-    if weight < l2:  # with every related item as a neighbour, nearly nothing is approximated
-        assert np.abs(solve_sparse(gram, 149).toarray() - expected).mean() < 0.3 * np.abs(expected).mean()
 
 
-def test_the_sparse_solver_is_exact_when_every_item_is_a_neighbour():
-    gram = Gram.of(sp.vstack([random_likes(), np.ones((1, 150))], format="csr"), 5)
+@pytest.mark.parametrize("dense", [False, True])
+def test_the_sparse_solver_is_exact_when_every_item_is_a_neighbour(dense):
+    likes, vectors = sp.vstack([random_likes(), np.ones((1, 150))], format="csr"), unit_rows(random_likes(40).T.tocsr())
+    gram = Gram.of(likes, 5, [(2, vectors.toarray() if dense else vectors)])
     assert np.allclose(solve_sparse(gram, 149).toarray(), solve_dense(gram)[0], atol=1e-4)
 
 

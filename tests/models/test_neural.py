@@ -22,11 +22,28 @@ from recaudit.models.neural.trainer import Run  # noqa: E402
 each_method = pytest.mark.parametrize("name", NEURAL_METHODS)
 # Large enough that an error in any term shows, and with every random part switched on.
 LOUD = {
-    "width": 8, "l2": 0.05, "keep_rate": 0.7, "dropout": 0.2, "contrast_weight": 0.5, "independence_weight": 0.5,
-    "reconstruction_weight": 0.5, "social_weight": 0.5, "alignment_weight": 0.5, "self_supervision_weight": 0.5,
-    "hyperedges": 5, "hyper_scale": 1.0, "slope": 0.5, "intents": 3, "rank": 2, "heads": 2, "seeds": 2, "seed_share": 1.0,
-    "neighbours": 4, "mask_size": 3,
-}  # fmt: skip
+    "width": 8,
+    "l2": 0.05,
+    "keep_rate": 0.7,
+    "dropout": 0.2,
+    "contrast_weight": 0.5,
+    "independence_weight": 0.5,
+    "reconstruction_weight": 0.5,
+    "social_weight": 0.5,
+    "alignment_weight": 0.5,
+    "self_supervision_weight": 0.5,
+    "hyperedges": 5,
+    "hyper_scale": 1.0,
+    "slope": 0.5,
+    "intents": 3,
+    "rank": 2,
+    "heads": 2,
+    "seeds": 2,
+    "seed_share": 1.0,
+    "neighbours": 4,
+    "mask_size": 3,
+    "refresh_every": 2,
+}
 
 
 @pytest.fixture(scope="module")

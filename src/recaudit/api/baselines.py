@@ -19,6 +19,7 @@ from recaudit.evaluation.ranking import as_mask
 from recaudit.evaluation.results import Scored, compare
 from recaudit.features.embeddings import DEFAULT_ENCODER
 from recaudit.formats.frames import as_table
+from recaudit.formats.settings import Reading
 from recaudit.formats.table import Table
 from recaudit.formats.tablefile import read_table
 from recaudit.models.custom import CustomModel, score_custom
@@ -67,8 +68,8 @@ def default_models(dataset: Dataset, everything: bool, embeddings: bool) -> tupl
     return [name for name in usable if name not in skipped], notes
 
 
-def _table(source: Any, name: str) -> Table:
-    return read_table(Path(source)) if isinstance(source, str | os.PathLike) else as_table(source, name)
+def _table(source: Any, name: str, how: Reading | None = None) -> Table:
+    return read_table(Path(source), reading=how) if isinstance(source, str | os.PathLike) else as_table(source, name)
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,7 @@ class Contest:
         notes: Sequence[str] = (),
     ) -> BaselineResult:
         dataset, options, metric = self.dataset, self.options, self.options.metric
-        claimed = [] if claims is None else read_claims(_table(claims, "claims"), dataset)
+        claimed = [] if claims is None else read_claims(_table(claims, "claims", Reading(header=True)), dataset)
         # Everything that can be refused is refused before the first fit.
         for name in [*names, *["ease-text"] * text_study]:
             if missing := missing_side_data(name, dataset):

@@ -253,7 +253,7 @@ def social_holds_names(subject: Subject) -> bool:
     if bundle.social is None or not (bundle.numbered and bundle.users.named) or "social" not in subject.sides:
         return False
     ids = distinct(np.concatenate([bundle.social.left, bundle.social.right]))
-    named = np.isin(ids, subject.sides["social"].numberings["ids-as-names"])
+    named = np.isin(ids, subject.sides["social"].known["ids-as-names"])
     return bool(named.mean() >= 0.99 and (lookup(bundle.users.rows, ids) < 0).mean() > 0.05)
 
 

@@ -62,7 +62,7 @@ def items_without_facts(subject: Subject) -> Iterator[Finding]:
     if graph is None or "graph" not in subject.sides or not bundle.items.size:
         yield skipped(_NO_GRAPH if graph is None else "items could not be joined to the graph")
         return
-    numberings = subject.sides["graph"].numberings
+    numberings = subject.sides["graph"].known
     bare = np.flatnonzero(lookup(graph.fact_counts, numberings.get("name", numberings["shipped"])) <= 0)
     if len(bare):
         yield found(

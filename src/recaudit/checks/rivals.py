@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from recaudit.data.arrays import MISSING, Array, binary_matrix, extent, lookup, unit_rows
-from recaudit.data.ids import IdMap, positions
-from recaudit.data.joins import NameJoin, feature_rows, number_names, parse_offset, shift, string_sorted
-from recaudit.data.release import Bundle
+from recaudit.data.ids import mostly_numeric, positions
+from recaudit.data.joins import NameJoin, feature_rows, item_entities, number_names, shift, string_sorted
+from recaudit.data.release import Bundle, Features, Graph, ItemText, Pairs
 from recaudit.features.text import text_vectors
 from recaudit.features.vectors import Vectors, unit_vectors
 
@@ -22,36 +23,28 @@ class Side:
     kind: str
     source: str
     size: int  # its number of rows
-    numberings: dict[str, Array]  # always has "shipped"; MISSING where a numbering gives no row
-    vectors: Callable[
-        [Array], Vectors
-    ]  # unit vectors, a row per row of the side data; only the marked ones need be right
-    positions: Array  # what an offset is added to
+    vectors: Callable[[Array], Vectors]  # a unit vector per row; only the marked rows need be right
+    known: dict[str, Array]  # the row of each item under "shipped" and other readings; MISSING where there is none
+    ids: Array  # each item's id, which an offset is added to
+    keys: pl.Series | None = None  # the id of each row, where that is not its position
+    far_offsets: tuple[int, ...] = ()
 
-    def rows(self, numbering: str) -> Array:
-        if numbering in self.numberings:
-            return self.numberings[numbering]
-        return shift(self.positions, parse_offset(numbering), self.size)
+    def _at(self, ids: Array) -> Array:
+        if self.keys is None:
+            return shift(ids, 0, self.size)
+        return np.where(ids >= 0, positions(pl.Series(ids), self.keys), MISSING)
+
+    @cached_property
+    def numberings(self) -> dict[str, Array]:
+        near = [sign * step for step in range(1, NEAR_OFFSETS + 1) for sign in (1, -1)]
+        offsets = [*near, *(offset for offset in self.far_offsets if offset > NEAR_OFFSETS)]
+        as_text = lookup(string_sorted(min(extent(self.ids), 2 * self.size)), self.ids)
+        shifted = {f"offset:{n}": self._at(np.where(self.ids >= 0, self.ids + n, MISSING)) for n in offsets}
+        return {**self.known, "string-sorted": self._at(as_text), **shifted}
 
 
-def _side(
-    kind: str,
-    source: str,
-    size: int,
-    vectors: Callable[[Array], Vectors],
-    known: dict[str, Array],
-    start: Array,
-    blocks: tuple[int, ...] = (),
-) -> Side:
-    offsets = [sign * step for step in range(1, NEAR_OFFSETS + 1) for sign in (1, -1)] + [
-        n for n in blocks if n > NEAR_OFFSETS
-    ]
-    numberings = {
-        **known,
-        "string-sorted": shift(lookup(string_sorted(extent(start)), start), 0, size),
-        **{f"offset:{offset}": shift(start, offset, size) for offset in offsets},
-    }
-    return Side(kind, source, size, numberings, vectors, start)
+def _as_ids(names: pl.Series) -> Array:
+    return names.cast(pl.Int64, strict=False).fill_null(MISSING).to_numpy()
 
 
 def _neighbours(heads: Array, tails: Array, size: int) -> Callable[[Array], Vectors]:
@@ -72,52 +65,63 @@ def _neighbours(heads: Array, tails: Array, size: int) -> Callable[[Array], Vect
     return vectors
 
 
-def _names_as_numbers(ids: IdMap, size: int) -> Array:
-    return shift(ids.names.cast(pl.Int64, strict=False).fill_null(MISSING).to_numpy(), 0, size)
+def _graph_side(bundle: Bundle, graph: Graph, join: NameJoin | None) -> Side:
+    numbers, size = np.arange(bundle.items.size), graph.entities.size
+    known = {"shipped": shift(numbers, 0, size) if bundle.numbered or join is None else join.entity}
+    if join is not None:
+        known["name"] = join.entity
+    if graph.entities.named and (bundle.numbered or bundle.links is not None):
+        known["ids-as-names"] = item_entities(bundle, "ids-as-names")
+    # Where names place the items, another block of entities (users, say) is no candidate however it behaves.
+    blocks = (bundle.users.size, size - len(numbers)) if join is None else ()
+    ids = numbers if bundle.numbered else known["shipped"]
+    return Side("graph", graph.source, size, _neighbours(graph.heads, graph.tails, size), known, ids, None, blocks)
+
+
+def _text_side(bundle: Bundle, text: ItemText, rows: Array, how: str) -> Side:
+    known, size = {"shipped": rows}, len(text.keys)
+    if bundle.numbered:
+        known["name"] = positions(bundle.items.names, text.keys)
+        known["ids-as-names"] = positions(number_names(len(rows)), text.keys)
+    ids, keys = rows, None
+    if text.numbers is None and mostly_numeric(text.keys):
+        ids, keys = (
+            np.arange(len(rows)) if how == "number" else _as_ids(bundle.items.names),
+            pl.Series(_as_ids(text.keys)),
+        )
+    fields = text.fields.select(pl.all().str.head(_TEXT_CHARACTERS))
+    return Side("text", text.source, size, lambda _: text_vectors(fields), known, ids, keys)
+
+
+def _feature_side(bundle: Bundle, features: Features) -> Side:
+    size, named = len(features.matrix), _as_ids(bundle.items.names)
+    known = {"shipped": feature_rows(bundle, features, by_name=False)}
+    if features.keys is not None and bundle.items.named:
+        known["name"] = feature_rows(bundle, features)
+    elif bundle.numbered:
+        known["ids-as-names"] = shift(named, 0, size)
+    ids = np.arange(len(named)) if bundle.numbered else named if features.keys is None else known["shipped"]
+    return Side("features", features.source, size, lambda _: _centred(features.matrix), known, ids)
+
+
+def _social_side(bundle: Bundle, social: Pairs) -> Side:
+    users, size = np.arange(bundle.users.size), max(bundle.users.size, extent(social.left, social.right))
+    known = {"shipped": users}
+    if bundle.numbered:
+        known["ids-as-names"] = shift(_as_ids(bundle.users.names), 0, size)
+    return Side("social", social.source, size, _neighbours(social.left, social.right, size), known, users)
 
 
 def sides_of(bundle: Bundle, join: NameJoin | None, text_rows: tuple[Array, str] | None) -> dict[str, Side]:
-    numbers, sides = np.arange(bundle.items.size), []
-    if (graph := bundle.graph) is not None and (bundle.numbered or join is not None):
-        size = graph.entities.size
-        known = {"shipped": shift(numbers, 0, size) if bundle.numbered or join is None else join.entity}
-        if join is not None:
-            known["name"] = join.entity
-        if graph.entities.named and (bundle.numbered or bundle.links is not None):
-            known["ids-as-names"] = graph.entities.numbers_of(
-                number_names(len(numbers)) if bundle.numbered else bundle.items.names
-            )
-        # Where names place the items, another block of entities (users, say) is no candidate however it behaves.
-        blocks = (bundle.users.size, size - len(numbers)) if bundle.numbered and join is None else ()
-        start = numbers if bundle.numbered else known["shipped"]
-        sides.append(
-            _side("graph", graph.source, size, _neighbours(graph.heads, graph.tails, size), known, start, blocks)
-        )
-    if (text := bundle.text) is not None and text_rows is not None and (text_rows[0] >= 0).any():
-        known = {"shipped": text_rows[0]}
-        if bundle.numbered:
-            known |= {
-                "name": positions(bundle.items.names, text.keys),
-                "ids-as-names": positions(number_names(len(numbers)), text.keys),
-            }
-        fields = text.fields.select(pl.all().str.head(_TEXT_CHARACTERS))
-        sides.append(_side("text", text.source, len(text.keys), lambda _: text_vectors(fields), known, text_rows[0]))
-    if (features := bundle.features) is not None:
-        size = len(features.matrix)
-        known = {"shipped": feature_rows(bundle, features, by_name=False)}
-        if features.keys is not None and bundle.items.named:
-            known["name"] = feature_rows(bundle, features)
-        elif bundle.numbered:
-            known["ids-as-names"] = _names_as_numbers(bundle.items, size)
-        start = numbers if bundle.numbered else known["shipped"]
-        sides.append(_side("features", features.source, size, lambda _: _centred(features.matrix), known, start))
-    if (social := bundle.social) is not None and len(social):
-        users, size = np.arange(bundle.users.size), max(bundle.users.size, extent(social.left, social.right))
-        known = {
-            "shipped": users,
-            **({"ids-as-names": _names_as_numbers(bundle.users, size)} if bundle.numbered else {}),
-        }
-        sides.append(_side("social", social.source, size, _neighbours(social.left, social.right, size), known, users))
+    sides = []
+    if bundle.graph is not None and (bundle.numbered or join is not None):
+        sides.append(_graph_side(bundle, bundle.graph, join))
+    if bundle.text is not None and text_rows is not None and (text_rows[0] >= 0).any():
+        sides.append(_text_side(bundle, bundle.text, *text_rows))
+    if bundle.features is not None:
+        sides.append(_feature_side(bundle, bundle.features))
+    if bundle.social:
+        sides.append(_social_side(bundle, bundle.social))
     return {side.kind: side for side in sides}
 
 

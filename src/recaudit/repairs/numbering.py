@@ -15,7 +15,7 @@ def supported_numbering(subject: Subject, kind: str = "graph") -> str:
         return "shipped"
     if kind == "social" and social_holds_names(subject):
         return "ids-as-names"
-    named = kind in ("graph", "features") and (subject.sides[kind].numberings.get("name", np.empty(0)) >= 0).any()
+    named = kind in ("graph", "features") and (subject.sides[kind].known.get("name", np.empty(0)) >= 0).any()
     first = "name" if named else "shipped"
     return subject.evidence(kind).better_than(first) or first
 
@@ -26,7 +26,7 @@ def is_misaligned(subject: Subject) -> bool:
     side, join = subject.sides["graph"], subject.trusted_join
     if (numbering := supported_numbering(subject)) == "name" and join is not None:
         return subject.bundle.numbered and bool(len(misplaced_items(join)))
-    return not np.array_equal(side.rows(numbering), side.rows("shipped"))
+    return not np.array_equal(side.numberings[numbering], side.numberings["shipped"])
 
 
 def chosen_numbering(subject: Subject, stated: str | None) -> str:

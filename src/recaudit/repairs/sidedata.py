@@ -18,8 +18,8 @@ def _better_rows(draft: Draft, kind: str) -> tuple[Array, str] | None:
     side, numbering = draft.subject.sides[kind], supported_numbering(draft.subject, kind)
     return (
         None
-        if np.array_equal(side.rows(numbering), side.rows("shipped"))
-        else (side.rows(numbering), reading(numbering))
+        if np.array_equal(side.numberings[numbering], side.numberings["shipped"])
+        else (side.numberings[numbering], reading(numbering))
     )
 
 

@@ -92,8 +92,9 @@ def read_recbole(text: str, source: str) -> list[LoggedRun]:
         elif tested := re.search(r"test result\s*:(.*)", message):
             run.test, run.finished = metric_pairs(tested[1]), True
     for run in runs:
-        # A model that is not iterative makes one pass, whatever `epochs` says.
-        if run.finished and run.last_epoch == 0 and (run.cap != 1 or not run.curve):
+        # A model that is not iterative makes one pass with no loss, whatever `epochs` says.
+        if run.finished and run.last_epoch == 0 and (run.cap != 1 or re.search(r"train loss: 0\.0+\]", text)):
             run.fixed, run.cap = True, 1
-        run.fixed |= bool(run.finished and not run.curve)
+        if run.fixed or (run.finished and not run.curve):
+            run.fixed, run.patience = True, None
     return [run for run in runs if run.last_epoch is not None or run.cap is not None]
