@@ -109,10 +109,10 @@ def test_a_failed_run_is_recorded_and_the_others_go_on(clean, tmp_path):
         Examined.of(recaudit.read(clean)),
         StudySettings(models=("lightgcn",), baselines=(), seeds=(1, 2), epochs=1, extend_to=0),
     )
-    plan.tasks[0] = replace(plan.tasks[0], spec=plan.tasks[0].spec.model_copy(update={"model": "mhcn"}))
+    plan.tasks[0] = replace(plan.tasks[0], spec=plan.tasks[0].spec.model_copy(update={"params": {"layers": 0}}))
     outcomes = running.carry_out(plan, Store(tmp_path), Resources(jobs=1), QUIET)
     assert [outcome.record.stopped for outcome in outcomes] == ["failed", "cap"]
-    assert "social" in outcomes[0].record.notes[0] and len(stored(tmp_path)) == 2
+    assert "layers" in outcomes[0].record.notes[0] and len(stored(tmp_path)) == 2
 
 
 def test_a_two_node_ray_cluster_that_loses_a_worker_gives_the_same_figures(uninterrupted, plan, tmp_path, monkeypatch):
