@@ -45,9 +45,9 @@ def files_answer(check: CheckResult, study: StudyResult | None) -> Answer:
         if study and (
             gains := Counter(g.verdict for g in study.gains if g.against == "shipped" and g.epoch_cap == last)
         ):
+            outcomes = " and ".join(f"{verdict} in {n}" for verdict, n in gains.items())
             reasons.append(
-                "Repair against shipped, by method and graph: "
-                f"{', '.join(f'{n} {verdict}' for verdict, n in gains.items())}."
+                f"Against the shipped graph, the repaired one was {outcomes} of {counted(gains.total(), 'comparison')}."
             )
             reasons += [
                 orderings_sentence(o)
@@ -89,7 +89,7 @@ def budget_answer(budget: BudgetResult | None, study: StudyResult | None) -> Ans
         flagged = Counter(flag.kind for run in runs for flag in run.flags)
         reasons += [f"{counted(n, 'run')} flagged {kind}." for kind, n in flagged.items()]
     if study is not None and effect is not None:
-        reasons.append("In recaudit's own runs: " + cap_sentence(effect, study.caps, study.metric))
+        reasons.append(cap_sentence(effect, study.caps, study.metric) + " These are recaudit's own runs.")
         reasons += [orderings_sentence(o) for o in study.orderings if o.change == "longer budget" and o.compared]
     if any(run.verdict in CUT_OFF for run in runs):
         status, headline = "bad", "No: some were cut off."
@@ -100,6 +100,27 @@ def budget_answer(budget: BudgetResult | None, study: StudyResult | None) -> Ans
     else:
         status, headline = "mixed", "None was seen to be cut off, but not all can be judged."
     return Answer(question=question, status=status, headline=headline, reasons=tuple(reasons))
+
+
+def _trained_against_baseline(study: StudyResult) -> tuple[list[str], list[str]]:
+    """Only the method that is best on validation may count as a win: picking among many on test would find one."""
+    leaky = [graph.name for graph in study.graphs if graph.leaked_pairs]
+    reasons = [f"Models on {name} do not count here, because its graph holds held-out pairs." for name in leaky]
+    cap = max((contrast.epoch_cap for contrast in study.against_baseline), default=0)
+    contrasts = [c for c in study.against_baseline if c.epoch_cap == cap and c.graph not in leaky]
+    if not contrasts:
+        return [], reasons
+    valid = {(cell.model, cell.graph, cell.variant): cell.valid for cell in study.cells if cell.epoch_cap == cap}
+    top = max(contrasts, key=lambda c: valid[c.model, c.graph, c.of])
+    name = place_name(top.model, top.graph) + f" ({top.of})" * bool(top.graph)
+    reasons.append(
+        f"The best trained model on validation, {name}, "
+        f"differs from {top.against} by {top.difference:+.4f} on test: {top.verdict}."
+    )
+    if study.cap_effect is not None and study.cap_effect.still_truncated:
+        reasons.append("Some trained runs were cut off by the cap, so they may be understated.")
+    others_hold_on = top.verdict == "worse" and any(contrast.verdict != "worse" for contrast in contrasts)
+    return ["within noise" if others_hold_on else top.verdict], reasons
 
 
 def simple_model_answer(baselines: Sequence[BaselineResult], study: StudyResult | None) -> Answer:
@@ -119,28 +140,15 @@ def simple_model_answer(baselines: Sequence[BaselineResult], study: StudyResult 
                 f"{sum(c.value < best.test[c.metric] for c in claims)} of {len(claims)} claimed figures are "
                 "below its own; claims were not measured or tested."
             )
-    if study is not None and study.against_baseline:
-        contrasts = [c for c in study.against_baseline if c.epoch_cap == study.against_baseline[-1].epoch_cap]
-        valid = {(cell.model, cell.graph, cell.variant): cell.valid for cell in study.cells}
-        top = max(contrasts, key=lambda c: valid[c.model, c.graph, c.of])
-        verdicts += [contrast.verdict for contrast in contrasts]
-        reasons.append(
-            "The best trained model on validation, "
-            f"{place_name(top.model, top.graph)}{f' ({top.of})' * bool(top.graph)}, "
-            f"differs from {top.against} by {top.difference:+.4f} on test: {top.verdict}."
-        )
-        reasons += ["Some trained runs were cut off by the cap, so they may be understated."] * bool(
-            study.cap_effect and study.cap_effect.still_truncated
-        )
+    if study is not None:
+        own_verdicts, own_reasons = _trained_against_baseline(study)
+        verdicts, reasons = verdicts + own_verdicts, reasons + own_reasons
     if not reasons:
         status, headline, reasons = "open", "Not examined.", ["No baseline could be run."]
     elif not verdicts:
         status, headline = "open", "Nothing was measured against it; this is the score to beat."
     elif "better" in verdicts:
-        status, headline = (
-            "good",
-            f"No: it is beaten in {verdicts.count('better')} of {counted(len(verdicts), 'comparison')}.",
-        )
+        status, headline = "good", "No: a model beats it by more than noise."
     elif set(verdicts) == {"worse"}:
         status, headline = "bad", "Yes: it beats every model that was compared with it."
     elif "one seed cannot tell" in verdicts:

@@ -21,6 +21,7 @@ from recaudit.evaluation.ranking import as_mask
 from recaudit.formats.discover import read_release
 from recaudit.formats.textfile import read_bytes
 from recaudit.machine import versions
+from recaudit.models.linear.catalogue import missing_side_data
 from recaudit.models.linear.selection import EXACT_SEARCH_ITEMS, Options
 from recaudit.progress import Progress
 from recaudit.repairs.numbering import is_misaligned, supported_numbering
@@ -164,6 +165,9 @@ def _audit(
     baselines = _baselines(
         Examined.of(read_release(out / "repaired")) if reread else examined, options, extras, seed, gaps, progress
     )
+    if plan is not None:  # trained methods must face the strongest baseline, not only the study's usual ones
+        best = [part.best for part in baselines if part.best and not missing_side_data(part.best, plan.baseline_data)]
+        plan.baselines = list(dict.fromkeys([*plan.baselines, *best]))
     study = None if plan is None else run_plan(examined, plan, out / "study", resources, progress)
     provenance = Provenance(
         command=_command(release),

@@ -298,14 +298,14 @@ def behaviour(subject: Subject) -> Iterator[Finding]:
         data = {"side": kind, "z": z, "supported": winner}
         if winner is not None:
             message = (
-                f"{side.source} fits the interactions clearly better {reading(winner)} (z = {z[winner]:.0f}) than "
-                f"as shipped (z = {z['shipped']:.0f})"
+                f"{side.source} fits the interactions clearly better {reading(winner)} (z = {z[winner]:z.0f}) than "
+                f"as shipped (z = {z['shipped']:z.0f})"
             )
             stated = kind == "graph" and winner != "name"
             yield Finding(status="fail", message=message, fix=REPAIR + f" --numbering {winner}" * stated, data=data)
         elif z["shipped"] < SIGNAL_Z:
             message = (
-                f"{side.source} shows no relation to the interactions as shipped (z = {z['shipped']:.1f}), "
+                f"{side.source} shows no relation to the interactions as shipped (z = {z['shipped']:z.1f}), "
                 "and no rival numbering is clearly better"
             )
             yield Finding(
@@ -317,7 +317,7 @@ def behaviour(subject: Subject) -> Iterator[Finding]:
         else:
             yield passed(
                 (
-                    f"{side.source} is related to these {things} (z = {z['shipped']:.0f}); "
+                    f"{side.source} is related to these {things} (z = {z['shipped']:z.0f}); "
                     "partial misalignment is not excluded"
                 ),
                 data=data,

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 from recaudit.data.ids import IdMap
 from recaudit.data.release import EXTRAS_FOLDER, Bundle, ItemText, Release
@@ -55,7 +56,7 @@ def _read_bundle(folder: Folder) -> Bundle:
         )
         numbered = positional and all(rows.numeric for rows in list(splits.values())[:1])
         bundle = read_numbered(folder, splits) if numbered else read_keyed(folder, splits)
-    files: dict[str, str] = {role: folder.relative(role) for role in folder.roles}
+    files: dict[str, str] = {role: folder.relative(role) for role in get_args(Role) if role in folder.roles}
     return replace(bundle, files=files, notes=(*folder.notes, *bundle.notes), unusable=tuple(folder.unusable))
 
 

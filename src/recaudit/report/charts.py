@@ -61,12 +61,17 @@ def curves(title: str, runs: Sequence[RunBudget]) -> Chart:
         named = set()
         for run in runs:
             short = run.verdict != "converged"
-            line = {"color": _COLOURS[short], "linestyle": "--" if short else "-", "linewidth": 1.2}
+            line = {
+                "color": _COLOURS[short],
+                "linestyle": "--" if short else "-",
+                "linewidth": 1.2,
+                "zorder": 2 + short / 2,
+            }
             axes.plot(*zip(*run.curve, strict=True), **line, label=None if run.verdict in named else run.verdict)
             named.add(run.verdict)
         best = [(run.best_epoch, run.best_value) for run in runs if run.best_value is not None]
         if best:
-            axes.plot(*zip(*best, strict=True), "o", color="black", markersize=4, label="best epoch")
+            axes.plot(*zip(*best, strict=True), "o", color="black", markersize=4, label="best epoch", zorder=3)
         last = max(run.last_epoch or 0 for run in runs)
         for position, cap in enumerate(sorted({run.epoch_cap - 1 + run.first_epoch for run in runs if run.epoch_cap})):
             if cap <= 5 * (last + 1):  # a far cap would flatten the curves
