@@ -195,7 +195,9 @@ def text(subject: Subject) -> Iterator[Finding]:
         return
     rows, how = subject.text_rows
     items = np.flatnonzero(rows >= 0)
-    if how == "number" or (table.numbers is None and mostly_numeric(table.keys)):
+    if table.borrowed:
+        yield skipped(f"{table.source} is checked there")
+    elif how == "number" or (table.numbers is None and mostly_numeric(table.keys)):
         yield skipped(_BARE_NUMBERS)
     elif (claimed := table.numbers) is not None and len(wrong := items[claimed[rows[items]] != items]):
         yield found(

@@ -18,8 +18,11 @@ from recaudit.features.vectors import pair_cosines
 SIGNAL_Z = 4.0  # below this, a numbering shows no relation to the interactions
 RIVAL_Z = 6.0
 CLEARLY = 1.5  # a better numbering has this many times the lift and the z of a worse one
-_DRAWS = 30_000
+_DRAWS = 20_000
 _SHUFFLES = 20
+_FEWEST_SHUFFLES = 8  # enough where z is far from every threshold
+_DECISIVE_Z = 50
+_SCREENED_PAIRS = 4000
 _LEAST_PAIRS = 100
 _LEAST_SIMILAR_PAIRS = 20
 _FINALISTS = 2
@@ -42,7 +45,6 @@ class Score:
 @dataclass(frozen=True)
 class Evidence:
     scores: dict[str, Score] = field(default_factory=dict)  # shipped, by name, and the strongest rivals
-    tried: int = 0
     unchecked: str | None = None
 
     def better_than(self, numbering: str) -> str | None:
@@ -85,23 +87,31 @@ def weigh(bundle: Bundle, side: Side) -> Evidence:
             wanted[shift(rows[sampled], nudge, side.size)] = True
     vectors = side.vectors(wanted[:-1])
 
-    def cosines(rows: Array) -> Array:
-        return pair_cosines(vectors, rows[left], rows[right])
+    def cosines(rows: Array, pairs: slice = slice(None)) -> Array:
+        return pair_cosines(vectors, rows[left[pairs]], rows[right[pairs]])
 
-    def shuffled(rows: Array) -> float:
-        dealt = rows.copy()
-        dealt[sampled] = rng.permutation(rows[sampled])
-        return float(cosines(dealt) @ shares)
+    def dealt(rows: Array) -> Array:
+        shuffled = rows.copy()
+        shuffled[sampled] = rng.permutation(rows[sampled])
+        return shuffled
+
+    def rough_lift(rows: Array) -> float:
+        some = slice(None, None, -(-len(left) // _SCREENED_PAIRS))
+        return float(np.average(cosines(rows, some) - cosines(dealt(rows), some), weights=shares[some]))
 
     def judge(rows: Array, rival: bool) -> Score:
-        observed, null = cosines(rows), np.array([shuffled(rows) for _ in range(_SHUFFLES)])
-        lift = float(observed @ shares - null.mean())
+        observed, null = cosines(rows), list[float]()
         # With few similar pairs the shuffles can all give the same value; the floor keeps z honest then.
         floor = float(np.abs(observed * shares).sum()) / max(int(np.count_nonzero(observed)), 1)
-        z = lift / max(float(null.std(ddof=1)), floor, 1e-7)
+        for shuffles in (_FEWEST_SHUFFLES, _SHUFFLES):
+            null += [float(cosines(dealt(rows)) @ shares) for _ in range(shuffles - len(null))]
+            lift = float(observed @ shares - np.mean(null))
+            z = lift / max(float(np.std(null, ddof=1)), floor, 1e-7)
+            if not 1 < z < _DECISIVE_Z:
+                break
         if not rival or z < RIVAL_Z:
             return Score(lift, z)
-        nudged = np.mean([cosines(shift(rows, nudge, side.size)) @ shares for nudge in _NUDGES]) - null.mean()
+        nudged = np.mean([cosines(shift(rows, nudge, side.size)) @ shares for nudge in _NUDGES]) - np.mean(null)
         return Score(lift, z, bool(lift >= CLEARLY * nudged and np.count_nonzero(observed) >= _LEAST_SIMILAR_PAIRS))
 
     shipped = side.numberings["shipped"]
@@ -114,8 +124,8 @@ def weigh(bundle: Bundle, side: Side) -> Evidence:
             rivals[name] = rows
     if "name" in side.numberings and (side.numberings["name"] >= 0).any():
         scores["name"] = judge(rivals.pop("name"), rival=False) if "name" in rivals else scores["shipped"]
-    lifts = {name: float(cosines(rows) @ shares) - shuffled(rows) for name, rows in rivals.items()}
+    lifts, to_beat = {name: rough_lift(rows) for name, rows in rivals.items()}, max(s.lift for s in scores.values())
     for name in sorted(lifts, key=lambda name: -lifts[name])[:_FINALISTS]:
-        if lifts[name] > scores["shipped"].lift:
+        if lifts[name] > to_beat:
             scores[name] = judge(rivals[name], rival=True)
-    return Evidence(scores, len(side.numberings))
+    return Evidence(scores)

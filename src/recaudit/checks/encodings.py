@@ -34,14 +34,6 @@ def _in_words(bits: int) -> str:
 def _compare(bundle: Bundle, reference: Bundle, match: Match) -> Finding:
     by_split = bundle.is_split and reference.is_split
     merge_valid = ("valid" in bundle.splits) != ("valid" in reference.splits)
-    translated = match.translate(bundle.all_codes)
-    codes = distinct(np.concatenate([reference.all_codes, translated[translated >= 0]]))
-    ours, theirs = np.zeros(len(codes), int), np.zeros(len(codes), int)
-    order = np.argsort(translated)[(translated < 0).sum() :]
-    ours[np.searchsorted(codes, translated[order])] = _membership(bundle, by_split, merge_valid)[order]
-    theirs[np.searchsorted(codes, reference.all_codes)] = _membership(reference, by_split, merge_valid)
-    differing, unmatched = np.flatnonzero(ours != theirs), bundle.all_codes[translated < 0]
-
     twins = int(match.ambiguous_users.sum() + match.ambiguous_items.sum())
     renumbered = any(
         ((numbers != np.arange(len(numbers))) & (numbers >= 0)).any() for numbers in (match.users, match.items)
@@ -58,10 +50,23 @@ def _compare(bundle: Bundle, reference: Bundle, match: Match) -> Finding:
         "details": tuple(details),
         "data": {"reference": reference.name, "method": match.method, "pairs": len(bundle.all_codes)},
     }
-    total = len(differing) + len(unmatched)
-    if not total:
-        scope = "in the same splits" if by_split else "(splits not compared: one of the two has none)"
-        return passed(f"the same {len(codes):,} pairs as {reference.name} {scope}", **fields)
+    scope = "in the same splits" if by_split else "(splits not compared: one of the two has none)"
+    agreement = passed(f"the same {len(reference.all_codes):,} pairs as {reference.name} {scope}", **fields)
+    if bundle.splits.keys() == reference.splits.keys() and all(
+        np.array_equal(np.sort(match.translate(pairs.distinct_codes)), reference.splits[name].distinct_codes)
+        for name, pairs in bundle.splits.items()
+    ):
+        return agreement
+
+    translated = match.translate(bundle.all_codes)
+    codes = distinct(np.concatenate([reference.all_codes, translated[translated >= 0]]))
+    ours, theirs = np.zeros(len(codes), int), np.zeros(len(codes), int)
+    order = np.argsort(translated)[(translated < 0).sum() :]
+    ours[np.searchsorted(codes, translated[order])] = _membership(bundle, by_split, merge_valid)[order]
+    theirs[np.searchsorted(codes, reference.all_codes)] = _membership(reference, by_split, merge_valid)
+    differing, unmatched = np.flatnonzero(ours != theirs), bundle.all_codes[translated < 0]
+    if not (total := len(differing) + len(unmatched)):
+        return agreement
 
     def describe(case: int) -> str:
         if case >= len(differing):

@@ -3,19 +3,21 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 
-from recaudit.data.arrays import MISSING, Array, binary_matrix, extent, lookup, unit_rows
+from recaudit.data.arrays import MISSING, Array, Sparse, binary_matrix, column_counts, extent, lookup, unit_rows
 from recaudit.data.ids import mostly_numeric, positions
 from recaudit.data.joins import NameJoin, feature_rows, item_entities, number_names, shift, string_sorted
 from recaudit.data.release import Bundle, Features, Graph, ItemText, Pairs
-from recaudit.features.text import text_vectors
+from recaudit.features.text import term_counts
 from recaudit.features.vectors import Vectors, unit_vectors
 
 NEAR_OFFSETS = 5
 _TEXT_CHARACTERS = 600
+Words: TypeAlias = Callable[[ItemText], Sparse]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,18 @@ def _as_ids(names: pl.Series) -> Array:
     return names.cast(pl.Int64, strict=False).fill_null(MISSING).to_numpy()
 
 
+def _by_rarity(matrix: Sparse, holders: Array) -> Sparse:
+    """Unit rows, each column weighted by its inverse document frequency."""
+    rarity = 1 + np.log(np.maximum((1 + matrix.shape[0]) / (1 + holders), 1))
+    matrix.data *= rarity.astype(np.float32)[matrix.indices]
+    return unit_rows(matrix)
+
+
+def word_vectors(text: ItemText) -> Sparse:
+    counts = term_counts(text.fields.select(pl.all().str.head(_TEXT_CHARACTERS)))
+    return _by_rarity(counts, column_counts(counts))
+
+
 def _neighbours(heads: Array, tails: Array, size: int) -> Callable[[Array], Vectors]:
     """TF-IDF over a node's neighbours and itself, so that a direct link counts too."""
 
@@ -59,8 +73,7 @@ def _neighbours(heads: Array, tails: Array, size: int) -> Callable[[Array], Vect
         )
         rows, columns = (heads[outgoing], tails[incoming], own), (tails[outgoing], heads[incoming], own)
         matrix = binary_matrix(np.concatenate(rows), np.concatenate(columns), (size, size))
-        matrix.data = (1 + np.log((1 + size) / np.minimum(2 + degrees, 1 + size))).astype(np.float32)[matrix.indices]
-        return unit_rows(matrix)
+        return _by_rarity(matrix, degrees + 1)
 
     return vectors
 
@@ -78,7 +91,7 @@ def _graph_side(bundle: Bundle, graph: Graph, join: NameJoin | None) -> Side:
     return Side("graph", graph.source, size, _neighbours(graph.heads, graph.tails, size), known, ids, None, blocks)
 
 
-def _text_side(bundle: Bundle, text: ItemText, rows: Array, how: str) -> Side:
+def _text_side(bundle: Bundle, text: ItemText, rows: Array, how: str, words: Words) -> Side:
     known, size = {"shipped": rows}, len(text.keys)
     if bundle.numbered:
         known["name"] = positions(bundle.items.names, text.keys)
@@ -89,8 +102,7 @@ def _text_side(bundle: Bundle, text: ItemText, rows: Array, how: str) -> Side:
             np.arange(len(rows)) if how == "number" else _as_ids(bundle.items.names),
             pl.Series(_as_ids(text.keys)),
         )
-    fields = text.fields.select(pl.all().str.head(_TEXT_CHARACTERS))
-    return Side("text", text.source, size, lambda _: text_vectors(fields), known, ids, keys)
+    return Side("text", text.source, size, lambda _: words(text), known, ids, keys)
 
 
 def _feature_side(bundle: Bundle, features: Features) -> Side:
@@ -112,12 +124,14 @@ def _social_side(bundle: Bundle, social: Pairs) -> Side:
     return Side("social", social.source, size, _neighbours(social.left, social.right, size), known, users)
 
 
-def sides_of(bundle: Bundle, join: NameJoin | None, text_rows: tuple[Array, str] | None) -> dict[str, Side]:
+def sides_of(
+    bundle: Bundle, join: NameJoin | None, text_rows: tuple[Array, str] | None, words: Words
+) -> dict[str, Side]:
     sides = []
     if bundle.graph is not None and (bundle.numbered or join is not None):
         sides.append(_graph_side(bundle, bundle.graph, join))
-    if bundle.text is not None and text_rows is not None and (text_rows[0] >= 0).any():
-        sides.append(_text_side(bundle, bundle.text, *text_rows))
+    if bundle.text is not None and not bundle.text.borrowed and text_rows is not None and (text_rows[0] >= 0).any():
+        sides.append(_text_side(bundle, bundle.text, *text_rows, words))
     if bundle.features is not None:
         sides.append(_feature_side(bundle, bundle.features))
     if bundle.social:

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import TypeAlias
 
 import polars as pl
@@ -10,6 +11,7 @@ import polars as pl
 from recaudit.checks import alignment, content, graph, keys, splits
 from recaudit.checks.encodings import SAME_INTERACTIONS, same_interactions
 from recaudit.checks.finding import Finding
+from recaudit.checks.rivals import word_vectors
 from recaudit.checks.subject import Subject
 from recaudit.data.groups import Group, group_bundles, recovered_ids, with_borrowed_text
 from recaudit.data.release import Bundle, Release
@@ -98,7 +100,8 @@ class Examined:
         groups = group_bundles(release.bundles)
         bundles = {bundle.name: with_borrowed_text(bundle, group) for group in groups for bundle in group.bundles}
         release = replace(release, bundles=tuple(bundles[bundle.name] for bundle in release.bundles))
-        return cls(release, groups, {bundle.name: Subject(bundle) for bundle in release.bundles})
+        words = cache(word_vectors)
+        return cls(release, groups, {bundle.name: Subject(bundle, words) for bundle in release.bundles})
 
     def group_of(self, name: str) -> Group:
         return next(group for group in self.groups if name in (bundle.name for bundle in group.bundles))

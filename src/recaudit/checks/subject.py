@@ -6,7 +6,7 @@ from functools import cached_property
 import polars as pl
 
 from recaudit.checks.behaviour import Evidence, weigh
-from recaudit.checks.rivals import Side, sides_of
+from recaudit.checks.rivals import Side, Words, sides_of, word_vectors
 from recaudit.data.arrays import Array
 from recaudit.data.ids import IdMap
 from recaudit.data.joins import NameJoin, gather, item_entity_join, text_rows
@@ -16,6 +16,7 @@ from recaudit.data.release import Bundle, Pairs
 @dataclass(frozen=True, eq=False)
 class Subject:
     bundle: Bundle
+    words: Words = word_vectors  # bundles that share their text can share a cached one
     _evidence: dict[str, Evidence] = field(default_factory=dict)
 
     @cached_property
@@ -33,7 +34,7 @@ class Subject:
 
     @cached_property
     def sides(self) -> dict[str, Side]:
-        return sides_of(self.bundle, self.trusted_join, self.text_rows)
+        return sides_of(self.bundle, self.trusted_join, self.text_rows, self.words)
 
     def evidence(self, kind: str) -> Evidence:
         if kind not in self._evidence:

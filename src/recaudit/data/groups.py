@@ -71,5 +71,6 @@ def with_borrowed_text(bundle: Bundle, group: Group) -> Bundle:
         borrowed,
         np.zeros(bundle.items.size, int),
         f"the text of {group.reference.name}",
+        borrowed=True,
     )
     return replace(bundle, text=text).noting(f"item text was attached through the match with {group.reference.name}")

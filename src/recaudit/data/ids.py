@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from string import ascii_letters
 
 import numpy as np
 import polars as pl
@@ -16,13 +17,17 @@ def place(source: str | None, line: int | None = None) -> str:
 
 def loose_spelling(keys: pl.Series) -> pl.Series:
     """Keys without the differences that editors and spreadsheets introduce: case, spacing, quotes, 007, 12.0."""
-    bare = keys.str.to_lowercase().str.replace_all(r"[\s\"']+", "")
-    return bare.str.replace(r"^0*(\d+?)(?:\.0+)?$", "${1}")
+    bare = keys.str.to_lowercase()
+    if bare.str.contains(r"[\s\"']").any():
+        bare = bare.str.replace_all(r"[\s\"']+", "")
+    padded = bare.str.contains(r"^0\d|\.0+$").any()
+    return bare.str.replace(r"^0*(\d+?)(?:\.0+)?$", "${1}") if padded else bare
 
 
 def without_type(keys: pl.Series) -> pl.Series:
     """`model:org/name` as `org/name`."""
-    return keys.str.replace(r"^[A-Za-z_]+:+", "")
+    rest = keys.str.strip_chars_start(ascii_letters + "_")
+    return rest.str.strip_chars_start(":").zip_with(rest.str.starts_with(":").fill_null(False), keys)
 
 
 def positions(wanted: pl.Series, among: pl.Series) -> Array:

@@ -38,15 +38,16 @@ class NameJoin:
 
 
 def _join(column: str, wanted: pl.Series, among: pl.Series, prefer_own_number: bool) -> NameJoin:
-    entity = positions(wanted, among)
-    ambiguous = np.zeros(len(wanted), bool)
-    ambiguous[entity >= 0] = among.is_duplicated().to_numpy()[entity[entity >= 0]]
+    # Entities can outnumber items a hundredfold, so only those with a wanted name are indexed.
+    candidates = np.flatnonzero(among.is_in(wanted.implode()).fill_null(False).to_numpy())
+    names = among.gather(candidates)
+    found = positions(wanted, names)
+    entity, ambiguous = lookup(candidates, found), lookup(names.is_duplicated().to_numpy(), found) > 0
     if prefer_own_number:
         shared = min(len(wanted), len(among))
         same = (wanted[:shared] == among[:shared]).fill_null(False).to_numpy().copy()
-        if (entity[:shared] < 0).any():
-            alike = (loose_spelling(wanted[:shared]) == loose_spelling(among[:shared])).fill_null(False).to_numpy()
-            same |= alike & (entity[:shared] < 0)
+        lost = np.flatnonzero(entity[:shared] < 0)
+        same[lost] = (loose_spelling(wanted.gather(lost)) == loose_spelling(among.gather(lost))).fill_null(False)
         in_place = np.flatnonzero(same)
         entity[in_place], ambiguous[in_place] = in_place, False
     return NameJoin(column, wanted, among, entity, ambiguous)

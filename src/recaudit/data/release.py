@@ -88,6 +88,7 @@ class ItemText:
     lines: Array
     source: str
     numbers: Array | None = None  # the item number that each row claims, if the table has such a column
+    borrowed: bool = False  # from another bundle, where its alignment is checked
 
 
 @dataclass(frozen=True, eq=False)

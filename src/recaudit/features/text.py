@@ -43,18 +43,20 @@ def tokens(fields: pl.DataFrame) -> pl.Series:
 
 
 def tfidf(counts: Sparse) -> Sparse:
-    from sklearn.feature_extraction.text import TfidfTransformer  # a second to import, which most checks can spare
+    from sklearn.feature_extraction.text import TfidfTransformer  # two seconds to import, which the checks do without
 
     if not counts.nnz:
         return sp.csr_array(counts, dtype=np.float32)
     return sp.csr_array(TfidfTransformer().fit_transform(counts), dtype=np.float32)
 
 
-def text_vectors(fields: pl.DataFrame) -> Sparse:
+def term_counts(fields: pl.DataFrame) -> Sparse:
     words = tokens(fields).to_frame("word").with_row_index("item").explode("word").drop_nulls()
     vocabulary = words.select(pl.col("word").unique().sort()).with_row_index("term")
     entries = words.join(vocabulary, on="word")
     positions = tuple(entries[name].cast(pl.Int32).to_numpy() for name in ("item", "term"))
-    return tfidf(
-        sp.csr_array((np.ones(entries.height, np.float32), positions), shape=(fields.height, vocabulary.height))
-    )
+    return sp.csr_array((np.ones(entries.height, np.float32), positions), shape=(fields.height, vocabulary.height))
+
+
+def text_vectors(fields: pl.DataFrame) -> Sparse:
+    return tfidf(term_counts(fields))

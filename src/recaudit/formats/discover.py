@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
@@ -20,6 +21,7 @@ from recaudit.formats.sidefiles import item_text, read_text
 from recaudit.formats.sources import Source, fetch
 from recaudit.formats.sslrec import is_sslrec, read_sslrec
 from recaudit.formats.tablefile import SHARD, is_parquet, read_table
+from recaudit.machine import usable_cores
 from recaudit.progress import QUIET, Progress
 from recaudit.storage import PathLike
 
@@ -115,9 +117,9 @@ def read_release(
         raise InputError(f"holds no interactions, graph or item table that recaudit recognises; {hint}", source.shown)
 
     bundles = []
-    with progress.task("reading bundles", len(chosen)) as advance:
-        for folder in chosen:
-            bundles.append(_read_bundle(folder))
+    with progress.task("reading bundles", len(chosen)) as advance, ThreadPoolExecutor(min(usable_cores(), 4)) as pool:
+        for bundle in pool.map(_read_bundle, chosen):
+            bundles.append(bundle)
             advance()
     used = {path for folder in chosen for path in folder.roles.values()}
     given = [Path(path) for path in text]
