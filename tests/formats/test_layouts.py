@@ -131,3 +131,8 @@ def test_a_cloned_repository_yields_its_data_folders_only(tmp_path):
     write(tmp_path / "Log", {"test.txt": "done\n"})
     write(tmp_path / "Data" / "films", {"train.txt": "0 1 2\n1 0\n", "test.txt": "0 0\n"})
     assert [bundle.name for bundle in recaudit.read(tmp_path).bundles] == ["Data/films"]
+
+
+def test_lists_of_names_lose_no_line(tmp_path):
+    bundle = only(write(tmp_path, {"train.txt": "ann a\nbob7 a b\ncy a b c\ndee\n8 a b c d\neve b\n"}))
+    assert (bundle.users.size, len(bundle.splits["train"])) == (5, 11)

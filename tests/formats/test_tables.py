@@ -130,3 +130,16 @@ def test_frames_and_matrices_give_the_same_bundle():
     assert named_facts(recaudit.from_frames(train=matrix, triples=triples).bundles[0]) == [("0", "is", "good")]
     with pytest.raises(recaudit.InputError, match="train:2: the item is missing"):
         recaudit.from_frames(train=pd.DataFrame({"user": [1, 2], "item": [1, np.nan]}))
+
+
+def test_a_long_file_of_any_name_is_recognised_by_its_header(tmp_path):
+    for padding in ("", "x"):  # one of the two puts a character across the end of the sampled bytes
+        rows = lines(((f"u{n}", "é" * 41) for n in range(1000)), f"user,item{' ' * len(padding)}", ",")
+        assert len(only(write(tmp_path, {"export.csv": rows})).splits["all"]) == 1000
+
+
+def test_a_column_can_be_ignored(tmp_path):
+    write(tmp_path, {"ratings.csv": "user,item,label\na,x,Motown\n"})
+    with pytest.raises(recaudit.InputError, match=r"\[columns\] label"):
+        recaudit.read(tmp_path)
+    assert named_pairs(only(write(tmp_path, {"recaudit.toml": '[columns]\nlabel = ""\n'}))) == {"all": [("a", "x")]}

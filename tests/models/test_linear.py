@@ -13,7 +13,7 @@ from recaudit.data.dataset import to_dataset
 from recaudit.features import embeddings
 from recaudit.features.text import text_vectors, tokens
 from recaudit.machine import available_memory, usable_cores
-from recaudit.models.linear import selection
+from recaudit.models.linear import ease, selection
 from recaudit.models.linear.ease import solve_dense
 from recaudit.models.linear.gram import Gram
 from recaudit.models.linear.neighbours import item_knn, rp3beta
@@ -35,8 +35,10 @@ def test_the_two_item_case(weight, expected):
 
 @pytest.mark.parametrize(("l2", "weight"), [(10, 0), (10, 4), (1, 30)])
 @pytest.mark.parametrize("dense", [False, True])
-def test_the_solvers_equal_the_formula(l2, weight, dense):
-    likes, vectors = random_likes(), unit_rows(random_likes(40).T.tocsr())
+@pytest.mark.parametrize("users", [30, 200])  # with few users, the inverse goes through the factors
+def test_the_solvers_equal_the_formula(l2, weight, dense, users, monkeypatch):
+    monkeypatch.setattr(ease, "_BLOCK", 64)
+    likes, vectors = random_likes(users), unit_rows(random_likes(40).T.tocsr())
     similarity = (vectors @ vectors.T).toarray().astype(float)
     np.fill_diagonal(similarity, 0)
     inverse = np.linalg.inv((likes.T @ likes).toarray() + weight * similarity + l2 * np.eye(150))
@@ -45,6 +47,7 @@ def test_the_solvers_equal_the_formula(l2, weight, dense):
     weights, notes = solve_dense(gram)
     assert np.abs(weights - expected).max() < 1e-3 * np.abs(expected).max()
     assert bool(notes) == (weight > l2)
+    assert (ease._invert_through_factors(gram) is not None) == (users == 30 and weight < l2)
 
 
 @pytest.mark.parametrize("dense", [False, True])

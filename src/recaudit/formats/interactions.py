@@ -56,9 +56,9 @@ class Rows:
 
 def _list_tokens(file: TextFile) -> tuple[pl.Series, Array]:
     lines, numbers = file.filled_lines
-    # Leading lines without a digit, and comments, are a header or a title.
-    is_data = lines.head(10).str.contains(r"^[\s\"]*[^\s,;#]*\d").to_numpy()
-    skipped = int(is_data.argmax()) if is_data.any() else 0
+    # Above lines that start with a number, other lines are a header or a title.
+    numeric = lines.head(12).str.contains(r'^[\s"]*-?[\d.]+([\s,;"]|$)').to_numpy()
+    skipped = int(numeric.argmax()) if numeric[-1:].any() else 0
     lines, numbers = lines[skipped:], numbers[skipped:]
     if any(mark in file.data for mark in (b"\t", b"  ", b",", b";", b'"', b"\xc2\xa0")):
         return lines.str.extract_all(r'[^\s,;"]+'), numbers
@@ -76,8 +76,7 @@ def _shape(file: TextFile) -> str | None:
         return None
     widths, cells = tokens.list.len().to_numpy(), tokens.list.explode()
     header = sample.filled_lines[0][0].replace(",", " ").replace(";", " ").split()
-    has_header = len(tokens) < len(sample.filled_lines[0]) and "items" not in map(plain, header)
-    if has_header and (named("user", header) or named("item", header)):
+    if named("user", header) and named("item", header) and "items" not in map(plain, header):
         return "rows"
     spaced = sample.filled_lines[0].str.contains(r"[,;]").sum() * 2 < len(tokens)
     whole = cells.str.contains(r"^\d+(\.0+)?$").sum() >= 0.98 * len(cells)
@@ -99,8 +98,9 @@ def _from_lists(file: TextFile) -> Rows:
     tokens, numbers = _list_tokens(file)
     counts = np.maximum(tokens.list.len().to_numpy().astype(np.int64) - 1, 0)
     users = tokens.list.first()
-    stray = (counts == 0) & ~users.str.contains(r"\d").fill_null(False).to_numpy()
-    if stray.any() and users.str.contains(r"\d").any():
+    numeric = users.str.contains(r"^[\d.]+$").fill_null(False).to_numpy()
+    stray = (counts == 0) & ~numeric
+    if stray.any() and 2 * numeric.sum() > len(numeric):
         row = int(stray.argmax())
         raise InputError(f"expected a user id, found {shorten(users[row])}", file.shown, int(numbers[row]))
     owners = np.repeat(np.arange(len(counts)), counts)
@@ -170,7 +170,7 @@ def _positive(table: Table, columns: Columns) -> pl.Series | None:
     """Which rows are interactions, if the table labels them."""
     column = table.find("label", columns.label)
     if column is not None:
-        return pl.Series(table.floats(column, "label") > 0)
+        return pl.Series(table.floats(column, 'label ([columns] label = "" ignores it)') > 0)
     if table.has_header or len(table.header) != 3:
         return None
     values = table.frame.to_series(2).cast(pl.Float64, strict=False)
@@ -197,7 +197,13 @@ def table_splits(table: Table, split: str, columns: Columns, notes: list[str]) -
     names = table.keys(column, "split").str.to_lowercase().replace_strict(_SPLIT_VALUES, default=None)
     if names.has_nulls():
         row = int(names.is_null().arg_true()[0])
-        table.refuse(f"the split should be train, valid or test, but is {shorten(table.frame[column][row])}", row)
+        table.refuse(
+            (
+                "the split ([columns] split = '' ignores it) should be train, valid or test, "
+                f"but is {shorten(table.frame[column][row])}"
+            ),
+            row,
+        )
     return {name: rows.filter(names == name) for name in ("train", "valid", "test") if (names == name).any()}
 
 

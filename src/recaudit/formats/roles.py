@@ -7,7 +7,7 @@ from recaudit.errors import InputError
 from recaudit.formats.columns import named, plain
 from recaudit.formats.settings import Role, Settings
 from recaudit.formats.tablefile import SHARD, is_parquet, read_parquet, text_table
-from recaudit.formats.textfile import TextFile, read_bytes
+from recaudit.formats.textfile import TextFile, read_bytes, wide_encoding
 
 _TABLE_SUFFIXES = {".txt", ".csv", ".tsv", ".dat", ".data", ".rating", ".jsonl", ".ndjson", ".json", ".parquet", ".pq"}
 _RECBOLE: dict[str, Role] = {
@@ -75,7 +75,9 @@ def _by_header(path: Path, settings: Settings) -> Role | None:
         if is_parquet(path):
             table = read_parquet(path, path.name, rows=1)
         else:
-            start = TextFile.decode(read_bytes(path, path.name, 2**16), path.name).data
+            raw = read_bytes(path, path.name, 2**16)
+            whole_lines = raw if wide_encoding(raw) else raw[: raw.rfind(b"\n") + 1 or None]
+            start = TextFile.decode(whole_lines, path.name, settings.read.encoding).data
             table = text_table(
                 TextFile(b"".join(start.splitlines(True)[:12]), path.name), settings.read, short_rows=True
             )

@@ -87,6 +87,8 @@ class Table:
 
     def find(self, role: str, stated: str | int | None = None) -> str | None:
         """The column for a role: the stated one if this table has it, otherwise by its name."""
+        if stated == "":
+            return None
         if isinstance(stated, int):
             return self.header[stated - 1] if 1 <= stated <= len(self.header) else None
         if stated is not None and (found := [name for name in self.header if plain(name) == plain(stated)]):

@@ -5,24 +5,10 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from numba import prange
 
-from recaudit import jit
 from recaudit.data.arrays import Array, Sparse
 from recaudit.evaluation.ranking import Scorer
-
-_COLUMNS_AT_ONCE = 4096
-
-
-@jit.parallel
-def _add_rows(starts: Array, items: Array, values: Array, weights: Array, out: Array) -> None:
-    for user in prange(len(out)):
-        for first in range(0, out.shape[1], _COLUMNS_AT_ONCE):  # a stretch of sums that stays in the cache
-            sums = out[user, first : first + _COLUMNS_AT_ONCE]
-            for entry in range(starts[user], starts[user + 1]):
-                row, value = weights[items[entry], first : first + _COLUMNS_AT_ONCE], values[entry]
-                for column in range(len(sums)):
-                    sums[column] += value * row[column]
+from recaudit.models.linear.products import sparse_times_dense
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +26,7 @@ class ItemWeights:
         if sp.issparse(self.weights):
             scores: Array = (likes @ self.weights).toarray()
         else:
-            scores = np.zeros(likes.shape, np.float32)
-            _add_rows(likes.indptr, likes.indices, likes.data, self.weights, scores)
+            scores = sparse_times_dense(likes, self.weights)
         if self.popularity_norm:
             scores /= scale
         return scores

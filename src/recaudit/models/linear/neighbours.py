@@ -47,6 +47,7 @@ def strongest_products(
     left: Sparse, right: Sparse, k: int, row_norms: Array, column_norms: Array, shrink: float = 0.0
 ) -> tuple[Array, Array]:
     """Per row, the k largest off-diagonal entries of left·right / (row norm · column norm + shrink)."""
+    k = max(1, min(k, right.shape[1]))
     items, values = np.full((left.shape[0], k), MISSING, np.int32), np.zeros((left.shape[0], k), np.float32)
     parts = [(m.indptr.astype(np.int64), m.indices.astype(np.int32), m.data.astype(np.float32)) for m in (left, right)]
     norms = row_norms.astype(np.float32), column_norms.astype(np.float32)

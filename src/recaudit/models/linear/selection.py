@@ -22,6 +22,7 @@ from recaudit.models.linear.sparse_ease import NEIGHBOURS
 from recaudit.progress import QUIET, Progress
 
 EXACT_SEARCH_ITEMS = 6000  # up to here an exact fit costs about as much as the approximation
+_MOST_WEIGHTS = 60_000_000  # in a neighbourhood model: about a gigabyte while it is built
 POPULARITY_NORMS = (0.0, 0.1, 0.2, 0.3, 0.5, 0.75, 1.0)
 
 
@@ -123,7 +124,10 @@ class _Search:
         # Start where the matrix is positive definite, whichever of λ and the weights was given.
         floor = 2 * sum(value for name, value in fixed.items() if name.endswith("_weight"))
         for name, axis in axes.items():
-            if name == "l2":
+            if name == "neighbours":
+                most = max(axis.start, _MOST_WEIGHTS / self.dataset.n_items)
+                axes[name] = replace(axis, ladder=tuple(count for count in axis.ladder if count <= most))
+            elif name == "l2":
                 axes[name] = replace(
                     axis, start=next((v for v in axis.ladder if v >= max(floor, axis.start)), axis.ladder[-1])
                 )
