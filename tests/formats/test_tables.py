@@ -34,6 +34,7 @@ SAVED_AS = {
     "swapped columns": lines((pair[::-1] for pair in PAIRS), "item_id,user_id", ","),
     "row index": lines(((at, *pair) for at, pair in enumerate(PAIRS)), ",user_id,item_id", ","),
     "joined files": lines(PAIRS[:2], "user_id,item_id", ",") + "\ufeff" + lines(PAIRS[2:], "user_id,item_id", ","),
+    "fenced": f"```csv\n{CSV}```\n",
     "gzip": gzip.compress(CSV.encode()),
     "json lines": "".join(json.dumps({"user_id": u, "item_id": i}) + "\n" for u, i in PAIRS),
 }
@@ -52,6 +53,7 @@ def test_a_table_reads_alike_however_it_was_saved(tmp_path, form):
         ("user,item\na,b\n\nc,\n", r"train.csv:4: the item is missing"),
         ('user,item\na,"b\nc,d\n', r"train.csv:2: a quote opens here"),
         ("user,item\na,9.78E+12\n", r"train.csv:2: .*rounded by a spreadsheet"),
+        ("user,item\na,b\nc,#N/A\n", r"train.csv:3: .*spreadsheet's error value"),
         ("user,item\n", r"holds no interactions"),
         ("alpha,beta,gamma\n1,2,3\n", r"\[columns\] user and item"),
         ("user,movie_id,book_id\n1,2,3\n", r"\[columns\] item"),
@@ -143,3 +145,10 @@ def test_a_column_can_be_ignored(tmp_path):
     with pytest.raises(recaudit.InputError, match=r"\[columns\] label"):
         recaudit.read(tmp_path)
     assert named_pairs(only(write(tmp_path, {"recaudit.toml": '[columns]\nlabel = ""\n'}))) == {"all": [("a", "x")]}
+
+
+@pytest.mark.parametrize("date", ["", "01/02/2024"])
+def test_absent_or_ambiguous_times_never_pass_the_temporal_check(tmp_path, date):
+    write(tmp_path, {name: f"user,item,date\na,{name},{date}\n" for name in ("train.csv", "test.csv")})
+    assert findings(tmp_path, "splits.temporal", "skip")
+    assert "times were not used" in only(tmp_path).notes[0]

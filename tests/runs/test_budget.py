@@ -139,6 +139,8 @@ def test_losses_fall_and_ambiguous_columns_need_a_flag(tmp_path):
     assert judged(tmp_path, rows, "curve.jsonl")[0].best_epoch == 1
     with pytest.raises(recaudit.InputError, match="--metric"):
         judged(tmp_path, "epoch,val_a,val_b\n1,2,1\n2,1,2\n", "c.csv")
+    with pytest.raises(recaudit.InputError, match="--metric"):
+        judged(tmp_path, "epoch,train_loss\n1,2\n2,1\n", "c.csv")
     assert judged(tmp_path, "epoch,val_a,val_b\n1,2,1\n2,1,2\n", "c.csv", metric="val_b")[0].best_epoch == 2
 
 

@@ -156,8 +156,9 @@ def _seconds(cells: pl.Series) -> Array | None:
 def _times(table: Table, columns: Columns, used: tuple[str, str], notes: list[str]) -> Array | None:
     if (column := table.find("time", columns.time)) is not None:
         times = _seconds(table.frame[column])
-        if times is None:
+        if times is None or np.isnan(times).all():
             notes.append(f"{table.source}: {column} holds neither numbers nor year-first dates, so times were not used")
+            return None
         return times
     for column in [] if table.has_header else [name for name in table.header if name not in used]:
         times = _seconds(table.frame[column])

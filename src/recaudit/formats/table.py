@@ -12,6 +12,10 @@ from recaudit.errors import InputError
 from recaudit.formats.columns import named, plain
 
 LARGEST_NUMBER = 50_000_000
+_SPREADSHEET_DAMAGE = {
+    r"^\d([.,]\d+)?[eE]\+\d+$": "was rounded by a spreadsheet and may have lost digits; export the column as text",
+    r"^#(DIV/0!|N/A|REF!|VALUE!|NAME\?|NUM!)$": "is a spreadsheet's error value, not an id",
+}
 
 
 def shorten(text: object, width: int = 60) -> str:
@@ -51,11 +55,10 @@ def as_keys(values: pl.Series, lines: Array, shown: str, what: str) -> pl.Series
         missing |= values.is_nan()
     if missing.any():
         raise InputError(f"the {what} is missing", shown, int(lines[missing.arg_true()[0]]))
-    rounded = keys.str.contains(r"^\d[.,]\d+[eE]\+\d+$")
-    if rounded.any():
-        row = int(rounded.arg_true()[0])
-        cause = f"{what} {keys[row]} was rounded by a spreadsheet and has lost digits; export the column as text"
-        raise InputError(cause, shown, int(lines[row]))
+    for pattern, cause in _SPREADSHEET_DAMAGE.items():
+        if (damaged := keys.str.contains(pattern)).any():
+            row = int(damaged.arg_true()[0])
+            raise InputError(f"{what} {keys[row]} {cause}", shown, int(lines[row]))
     return keys
 
 

@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import re
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
@@ -115,6 +116,8 @@ class TextFile:
             data = data.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
         if b"\r" in data:
             data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if data.startswith(b"```"):  # pasted from Markdown; the emptied lines keep the numbering
+            data = re.sub(rb"\A```\w*|(?<=\n)```\s*\Z", b"", data)
         if (zero := data.find(b"\0")) >= 0:
             raise InputError("holds a NUL byte, so it is damaged or not text", shown, data.count(b"\n", 0, zero) + 1)
         start_of_line = 0

@@ -34,8 +34,10 @@ def _metric_column(table: Table, stated: str | None) -> str:
         if narrowed:
             options = narrowed
             break
-    if len(options) != 1:
-        table.refuse(f"cannot tell which of {', '.join(options or table.header)} was monitored; name it with --metric")
+    if len(options) != 1 or (stated is None and re.search("train|^loss$", options[0].lower())):
+        table.refuse(
+            f"cannot tell which of {', '.join(options or table.header)} is the validation score; name it with --metric"
+        )
     return options[0]
 
 
