@@ -2,7 +2,7 @@
 
 Pairs of items are sampled in proportion to the cosine of their user sets. A numbering's score is the mean cosine of
 those pairs' side vectors, and is judged against the same rows dealt out at random. For social data, users and items
-swap places. Only training pairs are used. docs/checks.md gives the thresholds' measured error rates.
+swap places. Only training pairs are used. docs/benchmarks.md gives the thresholds' measured error rates.
 """
 
 from dataclasses import dataclass, field
@@ -111,8 +111,9 @@ def weigh(bundle: Bundle, side: Side) -> Evidence:
                 break
         if not rival or z < RIVAL_Z:
             return Score(lift, z)
-        nudged = np.mean([cosines(shift(rows, nudge, side.size)) @ shares for nudge in _NUDGES]) - np.mean(null)
-        return Score(lift, z, bool(lift >= CLEARLY * nudged and np.count_nonzero(observed) >= _LEAST_SIMILAR_PAIRS))
+        nudged = max(float(cosines(shift(rows, nudge, side.size)) @ shares - np.mean(null)) for nudge in _NUDGES)
+        peaked = lift >= CLEARLY * nudged and z * (1 - nudged / lift) >= SIGNAL_Z
+        return Score(lift, z, peaked and bool(np.count_nonzero(observed) >= _LEAST_SIMILAR_PAIRS))
 
     shipped = side.numberings["shipped"]
     scores = {"shipped": judge(shipped, rival=False)}
