@@ -84,7 +84,11 @@ def atomic_folder(target: Path) -> Iterator[Path]:
 
 def require_outside(out: Path, source: Path | None) -> None:
     if source is not None and out.resolve().is_relative_to(source.resolve()):
-        raise RefusedError(f"{out} is inside the input {source}, which recaudit never changes; choose another --out")
+        beside = os.path.relpath(source.resolve().parent / out.resolve().name)
+        raise RefusedError(
+            f"{out} is inside the input {source}, which recaudit never changes; choose a place outside it, "
+            f"such as {beside}"
+        )
 
 
 def sha256(path: Path) -> str:

@@ -49,6 +49,8 @@ def baseline_data(examined: Examined, bundle: Bundle, seed: int) -> Dataset:
             f"{dataset.leaked_pairs:,} held-out pairs are edges of the graph, "
             "so models that use it have seen the answers"
         )
+    if overlap := dataset.test.multiply(dataset.on_all_training_pairs().train if dataset.carved else dataset.train).nnz:
+        notes.append(f"{overlap:,} test pairs are also training pairs; they are masked, so every model misses them")
     return replace(dataset, notes=(*dataset.notes, *notes))
 
 

@@ -103,9 +103,6 @@ class Examined:
         words = cache(word_vectors)
         return cls(release, groups, {bundle.name: Subject(bundle, words) for bundle in release.bundles})
 
-    def group_of(self, name: str) -> Group:
-        return next(group for group in self.groups if name in (bundle.name for bundle in group.bundles))
-
     def id_tables(self) -> dict[tuple[str, str], pl.DataFrame]:
         """The missing id tables, by bundle and side."""
         return {

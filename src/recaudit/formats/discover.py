@@ -145,6 +145,7 @@ def read_release(
         for p in every_file
         if p.with_name(SHARD.sub("", p.name)) not in wholes and stem_and_suffix(p)[1] in DATA_SUFFIXES
     ]
+    spare = [path for path in spare if not path.name.lower().startswith(("readme", "license", "requirements"))]
     return Release(
         source.name,
         tuple(bundles),

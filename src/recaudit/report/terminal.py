@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.table import Table as Grid
 from rich.text import Text as Styled
@@ -11,6 +12,7 @@ from recaudit.progress import printable
 from recaudit.report.blocks import Answer, Block, Bullets, Fold, Heading, Shown, Table, Text
 
 PIPE_WIDTH = 200  # where there is no terminal, tables are not squeezed into 80 columns
+_SHORT_CELL = 18
 _STYLES = {
     "fail": "bold red", "warn": "bold yellow", "pass": "green", "skip": "dim", "bad": "bold red",
     "mixed": "bold yellow", "good": "bold green", "open": "bold", "note": "dim", "warning": "bold yellow",
@@ -35,21 +37,28 @@ def _finding(shown: Shown) -> Iterator[Styled]:
             yield _styled(f"fix: {finding.fix}", "cyan", 5)
 
 
-def _grid(table: Table) -> Grid:
+def _widths(table: Table, room: int) -> list[int]:
+    """In a narrow terminal, headers and long cells wrap between words, and short cells stay whole."""
+    whole, least = [], []
+    for at, name in enumerate(table.columns):
+        cells = [_styled(str(row[at])).plain for row in table.rows]
+        unbroken = cells if max(map(cell_len, cells)) <= _SHORT_CELL else " ".join(cells).split()
+        whole.append(max(map(cell_len, [*cells, name])))
+        least.append(min(max(map(cell_len, [*unbroken, *name.split(), " "])), _SHORT_CELL))
+    spare, wanted = max(room - 2 * (len(whole) - 1) - sum(least), 0), max(sum(whole) - sum(least), 1)
+    return [low + (high - low) * min(spare, wanted) // wanted for low, high in zip(least, whole, strict=True)]
+
+
+def _grid(table: Table, room: int) -> Grid:
     grid = Grid(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    for name, numeric in zip(table.columns, table.numeric, strict=True):
-        grid.add_column(
-            _styled(name),
-            justify="right" if numeric else "left",
-            overflow="fold",
-            min_width=7 if numeric and "@" in name else None,
-        )
+    for name, numeric, width in zip(table.columns, table.numeric, _widths(table, room), strict=True):
+        grid.add_column(_styled(name), justify="right" if numeric else "left", overflow="fold", width=width)
     for row in table.rows:
         grid.add_row(*(_styled(str(cell)) for cell in row))
     return grid
 
 
-def _pieces(blocks: Sequence[Block], verbose: bool) -> Iterator[RenderableType]:
+def _pieces(blocks: Sequence[Block], verbose: bool, room: int) -> Iterator[RenderableType]:
     for block in blocks:
         match block:
             case Heading(text):
@@ -60,20 +69,20 @@ def _pieces(blocks: Sequence[Block], verbose: bool) -> Iterator[RenderableType]:
                 yield from (_styled(f"- {item}", indent=2) for item in items)
             case Table() if block.rows:
                 yield from (Styled(), _styled(block.title, "bold"))
-                yield _grid(block)
+                yield _grid(block, room)
                 if block.note:
                     yield _styled(block.note, "note")
             case Shown():
                 yield from _finding(block)
             case Fold() if verbose:
-                yield from _pieces(block.blocks, verbose)
+                yield from _pieces(block.blocks, verbose, room)
             case Answer():
                 yield from (Styled(), _styled(block.question + " ", "bold") + _styled(block.headline, block.status))
                 yield from (_styled(f"- {reason}", indent=2) for reason in block.reasons)
 
 
 def print_blocks(console: Console, blocks: Sequence[Block], verbose: bool = False) -> None:
-    for piece in _pieces(blocks, verbose):
+    for piece in _pieces(blocks, verbose, console.width):
         console.print(piece, soft_wrap=isinstance(piece, Styled))
 
 
