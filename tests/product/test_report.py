@@ -99,3 +99,8 @@ def test_the_page_in_a_browser(audited):
         page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         assert page.pdf().startswith(b"%PDF")
+
+
+def test_a_release_without_interactions_gets_no_yes(tmp_path):
+    result = recaudit.audit(write(tmp_path / "data", {"items.csv": "item_id,title\na,One\nb,Two\n"}), out="out")
+    assert [answer.status for answer in result.answers] == ["mixed", "open", "open"]

@@ -55,6 +55,13 @@ def files_answer(check: CheckResult, study: StudyResult | None) -> Answer:
                 if o.change == "repair" and o.epoch_cap == last and o.compared
             ]
         return Answer(question=question, status="bad", headline="No.", reasons=tuple(reasons))
+    if not any(bundle.pairs for bundle in check.bundles):
+        return Answer(
+            question=question,
+            status="mixed",
+            headline="No check failed, but there are no interactions to check against.",
+            reasons=(counts,),
+        )
     unsure = [
         f
         for f in check.findings

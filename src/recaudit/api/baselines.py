@@ -8,6 +8,7 @@ from typing import Any
 
 from recaudit.api.inputs import Data, choose_bundle, examine, require_seed, several
 from recaudit.checks.alignment import reading
+from recaudit.checks.finding import counted
 from recaudit.checks.runner import Examined
 from recaudit.data.dataset import Dataset, to_dataset
 from recaudit.data.release import UNSPLIT, Bundle
@@ -50,7 +51,9 @@ def baseline_data(examined: Examined, bundle: Bundle, seed: int) -> Dataset:
             "so models that use it have seen the answers"
         )
     if overlap := dataset.test.multiply(dataset.on_all_training_pairs().train if dataset.carved else dataset.train).nnz:
-        notes.append(f"{overlap:,} test pairs are also training pairs; they are masked, so every model misses them")
+        notes.append(
+            f"train has {counted(overlap, 'test pair')}; training pairs are masked, so every model misses those"
+        )
     return replace(dataset, notes=(*dataset.notes, *notes))
 
 
