@@ -120,9 +120,12 @@ def _trained_against_baseline(study: StudyResult) -> tuple[list[str], list[str]]
     valid = {(cell.model, cell.graph, cell.variant): cell.valid for cell in study.cells if cell.epoch_cap == cap}
     top = max(contrasts, key=lambda c: valid[c.model, c.graph, c.of])
     name = place_name(top.model, top.graph) + f" ({top.of})" * bool(top.graph)
+    # The study's closed form can differ from the audit's own: it may use another graph, and is never refitted.
+    simple = next(run for run in study.results if run.model == top.against)
     reasons.append(
-        f"The best trained model on validation, {name}, "
-        f"differs from {top.against} by {top.difference:+.4f} on test: {top.verdict}."
+        f"In the study, {top.against} on {simple.dataset} scores {simple.test[study.metric]:.4f}. "
+        "The best trained model "
+        f"on validation, {name}, differs from that by {top.difference:+.4f}: {top.verdict}."
     )
     if study.cap_effect is not None and study.cap_effect.still_truncated:
         reasons.append("Some trained runs were cut off by the cap, so they may be understated.")

@@ -13,6 +13,7 @@ from recaudit.data.dataset import to_dataset
 from recaudit.data.release import Release
 from recaudit.errors import RefusedError, require_extra
 from recaudit.evaluation.ranking import as_mask
+from recaudit.models.linear.catalogue import linear_model
 from recaudit.models.methods import neural_method
 from recaudit.progress import Progress
 from recaudit.repairs.numbering import is_misaligned, supported_numbering
@@ -127,6 +128,8 @@ def run_plan(
         from recaudit.models.neural.trainer import require_device
 
         require_device(resources.device)
+    with_graph = ", ".join(name for name in plan.baselines if "graph" in linear_model(name).signals)
+    notes = [*plan.notes, *[f"the graph for {with_graph} is that of {plan.baseline_data.name}"] * bool(with_graph)]
     known: dict[str, Any] = {
         "release": release.name,
         "synthetic": release.synthetic,
@@ -134,7 +137,7 @@ def run_plan(
         "caps": plan.caps,
         "seeds": settings.seeds,
         "graphs": plan.graphs,
-        "notes": plan.notes,
+        "notes": notes,
     }
     if dry_run:
         return StudyResult(**known, plan=tuple(describe(plan, store, resources)), results=())
