@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from recaudit import StudyResult
+from recaudit.api.answers import simple_model_answer
 from recaudit.evaluation.slices import Slice
 from recaudit.runs.record import RunRecord
 from recaudit.studies.analysis import analyse
@@ -106,3 +108,25 @@ def test_both_budgets_are_reported():
         (500, 0.3),
     ]
     assert (orderings.change, orderings.compared, orderings.reversed[0].first) == ("longer budget", 1, "quick on g")
+
+
+@pytest.mark.parametrize(("leaked", "valid", "status"), [(0, 0.9, "good"), (5, 0.9, "bad"), (0, 0.1, "mixed")])
+def test_neither_a_leak_nor_a_pick_on_test_beats_the_simple_model(leaked, valid, status):
+    table = (
+        runs("ease", None, "reference", [0.3], cap=None, stopped="closed form")
+        + runs("weak", None, "reference", [0.1] * 3, valid=0.5)
+        + runs("strong", "g", "shipped", [0.6] * 3, valid=valid)
+    )
+    study = StudyResult(
+        **dict(analyse(table, [100], METRIC)),
+        release="made up",
+        synthetic=True,
+        metric=METRIC,
+        caps=(100,),
+        seeds=(1, 2, 3),
+        graphs=[{"name": "g", "misaligned": False, "numbering": "name", "leaked_pairs": leaked}],
+        plan=(),
+        notes=(),
+        results=[outcome.record for outcome in table],
+    )
+    assert simple_model_answer([], study).status == status

@@ -45,7 +45,9 @@ def files_answer(check: CheckResult, study: StudyResult | None) -> Answer:
         if study and (
             gains := Counter(g.verdict for g in study.gains if g.against == "shipped" and g.epoch_cap == last)
         ):
-            outcomes = " and ".join(f"{verdict} in {n}" for verdict, n in gains.items())
+            outcomes = " and ".join(
+                f"{'untestable on one seed' if 'seed' in verdict else verdict} in {n}" for verdict, n in gains.items()
+            )
             reasons.append(
                 f"Against the shipped graph, the repaired one was {outcomes} of {counted(gains.total(), 'comparison')}."
             )
@@ -101,7 +103,7 @@ def budget_answer(budget: BudgetResult | None, study: StudyResult | None) -> Ans
     if any(run.verdict in CUT_OFF for run in runs):
         status, headline = "bad", "No: some were cut off."
     elif study is not None and effect is not None and effect.truncated:
-        status, headline = "bad", f"Not with a cap of {study.caps[0]} epochs."
+        status, headline = "bad", f"Not with a cap of {counted(study.caps[0], 'epoch')}."
     elif all(run.verdict == "converged" for run in runs) and not (effect and effect.failed + effect.diverged):
         status, headline = "good", "Yes: every run stopped because its patience ran out."
     else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from recaudit.checks.finding import counted
 from recaudit.report import charts
 from recaudit.report.blocks import Block, Bullets, Cell, Chart, Fold, Heading, Number, Table, Text, count, span
 from recaudit.report.model_views import settings_text
@@ -96,7 +97,7 @@ def orderings_sentence(orderings: Orderings) -> str:
 
 
 def cap_sentence(effect: CapEffect, caps: Sequence[int], metric: str) -> str:
-    sentence = f"The cap of {caps[0]} epochs ended {effect.truncated} of {effect.runs} runs."
+    sentence = f"The cap of {counted(caps[0], 'epoch')} ended {effect.truncated} of {effect.runs} runs."
     if effect.extended and effect.mean_change is not None:
         peaks = ", peaking between epochs {} and {}".format(*effect.best_epochs) if effect.best_epochs else ""
         sentence += (
