@@ -15,7 +15,7 @@ from recaudit.data.release import UNSPLIT, Bundle
 from recaudit.errors import RefusedError
 from recaudit.evaluation.claims import read_claims
 from recaudit.evaluation.lists import score_lists
-from recaudit.evaluation.metrics import MAIN_METRIC, parse_metric
+from recaudit.evaluation.metrics import MAIN_METRIC, metric_name
 from recaudit.evaluation.ranking import as_mask
 from recaudit.evaluation.results import Scored, compare
 from recaudit.features.embeddings import DEFAULT_ENCODER
@@ -50,7 +50,7 @@ def baseline_data(examined: Examined, bundle: Bundle, seed: int) -> Dataset:
             f"{dataset.leaked_pairs:,} held-out pairs are edges of the graph, "
             "so models that use it have seen the answers"
         )
-    if overlap := dataset.test.multiply(dataset.on_all_training_pairs().train if dataset.carved else dataset.train).nnz:
+    if overlap := dataset.test.multiply(dataset.shipped_train).nnz:
         notes.append(
             f"train has {counted(overlap, 'test pair')}; training pairs are masked, so every model misses those"
         )
@@ -239,14 +239,7 @@ def baseline(
     except ValueError as error:
         raise RefusedError(f"a baseline's settings are numbers ({error})") from None
     options = Options(
-        fixed,
-        norms,
-        "{}@{}".format(*parse_metric(metric)),
-        as_mask(mask),
-        solver,
-        exact_search,
-        True,
-        encoder=encoder or DEFAULT_ENCODER,
+        fixed, norms, metric_name(metric), as_mask(mask), solver, exact_search, True, encoder=encoder or DEFAULT_ENCODER
     )
     contest, _, examined = _prepare(data, bundle, seed, options, quiet)
     if save is not None:
@@ -291,7 +284,7 @@ def evaluate(
 
     `rankings` is a path or frame, a list of them, or a mapping from names to them. `model` chooses the baselines.
     """
-    options = Options(metric="{}@{}".format(*parse_metric(metric)), mask=as_mask(mask), solver="auto", refit=True)
+    options = Options(metric=metric_name(metric), mask=as_mask(mask), solver="auto", refit=True)
     contest, chosen, _ = _prepare(data, bundle, seed, options, quiet)
     challengers = contest.score_rankings(chosen, rankings, ids)
     if not challengers and claims is None:

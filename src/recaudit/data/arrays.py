@@ -83,6 +83,11 @@ def row_numbers(matrix: Sparse) -> Array:
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
 
 
+def entry_codes(matrix: Sparse) -> Array:
+    """The sorted pair codes of the stored entries, for `contains`."""
+    return np.sort(pair_codes(row_numbers(matrix), matrix.indices))
+
+
 def column_counts(matrix: Sparse) -> Array:
     return np.bincount(matrix.indices, minlength=matrix.shape[1])
 

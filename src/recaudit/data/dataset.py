@@ -87,9 +87,14 @@ class Dataset:
             digest.update(len(values).to_bytes(8, "little") + values.astype("<i4").tobytes())
         return digest.hexdigest()
 
+    @cached_property
+    def shipped_train(self) -> Sparse:
+        """The release's own training pairs: carved validation pairs are among them."""
+        return self.train + self.valid if self.carved else self.train
+
     def on_all_training_pairs(self) -> "Dataset":
         """Undo the carving, for the refit that matches a published two-way split."""
-        return replace(self, train=(self.train + self.valid).tocsr())
+        return replace(self, train=self.shipped_train)
 
 
 def type_prefixes(keys: pl.Series) -> pl.Series:

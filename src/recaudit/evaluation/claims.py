@@ -7,7 +7,7 @@ import polars as pl
 
 from recaudit.data.dataset import Dataset
 from recaudit.errors import RefusedError
-from recaudit.evaluation.metrics import parse_metric
+from recaudit.evaluation.metrics import metric_name, parse_metric
 from recaudit.evaluation.ranking import active_users
 from recaudit.formats.columns import plain
 from recaudit.formats.table import Table
@@ -65,7 +65,7 @@ def read_claims(table: Table, dataset: Dataset) -> list[Claim]:
         )
         for row, (entry, value) in enumerate(zip(rows.frame.iter_rows(named=True), values, strict=True)):
             try:
-                metric = "{}@{}".format(*parse_metric(column if wide else str(entry[names["metric"]])))
+                metric = metric_name(column if wide else str(entry[names["metric"]]))
             except RefusedError as error:
                 rows.refuse(str(error), row)
             if value < 0 or (value > 1 and not metric.startswith("sslrec_mrr")):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from recaudit.data.arrays import MISSING, Array, Sparse, contains, pair_codes, rank_in_group, repeats, row_numbers
+from recaudit.data.arrays import MISSING, Array, Sparse, contains, entry_codes, pair_codes, rank_in_group, repeats
 from recaudit.data.dataset import Dataset
 from recaudit.data.ids import positions
 from recaudit.data.joins import number_names
@@ -74,7 +74,7 @@ def _numbers(table: Table, keys: pl.Series, names: pl.Series, what: str, numbere
 
 
 def _among(matrix: Sparse, users: Array, items: Array) -> Array:
-    return contains(np.sort(pair_codes(row_numbers(matrix), matrix.indices)), pair_codes(users, items))
+    return contains(entry_codes(matrix), pair_codes(users, items))
 
 
 def score_lists(

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from recaudit.data.arrays import Array, Sparse, contains, pair_codes, row_numbers
+from recaudit.data.arrays import Array, Sparse, contains, entry_codes, pair_codes
 from recaudit.errors import RefusedError
 from recaudit.evaluation.ranking import DEPTH, active_users
 
@@ -23,6 +23,11 @@ def parse_metric(name: str) -> tuple[str, int]:
     return kind, int(cutoff)
 
 
+def metric_name(name: str) -> str:
+    """`Recall@10` as results spell it."""
+    return "{}@{}".format(*parse_metric(name))
+
+
 def depth_for(metric: str) -> int:
     kind, cutoff = parse_metric(metric)
     return DEPTH if kind == "kgat_ndcg" else cutoff
@@ -32,7 +37,7 @@ def hit_matrix(top: Array, held_out: Sparse) -> tuple[Array, Array]:
     """The users who count, and for each whether every listed item is held out."""
     users = active_users(held_out)
     listed = top[users]
-    wanted = np.sort(pair_codes(row_numbers(held_out), held_out.indices))
+    wanted = entry_codes(held_out)
     found = contains(wanted, pair_codes(users[:, None], np.maximum(listed, 0)).ravel()).reshape(listed.shape)
     return users, found & (listed >= 0)
 

@@ -26,7 +26,7 @@ def as_mask(mask: str) -> Mask:
 
 def hidden_at_test(dataset: Dataset, mask: Mask) -> Sparse:
     """Carved validation pairs are training pairs of the release, so they are always masked."""
-    return dataset.train + dataset.valid if mask == "train+valid" or dataset.carved else dataset.train
+    return dataset.train + dataset.valid if mask == "train+valid" else dataset.shipped_train
 
 
 @jit.serial

@@ -33,7 +33,7 @@ def _slices(top: Array, test: Sparse, group_of_item: Array, names: Sequence[str]
 
 def by_popularity(top: Array, dataset: Dataset) -> list[Slice]:
     """Carved validation pairs count as training pairs, so that every model's bands hold the same items."""
-    counts = column_counts(dataset.train + dataset.valid if dataset.carved else dataset.train)
+    counts = column_counts(dataset.shipped_train)
     return _slices(top, dataset.test, np.searchsorted(list(_BANDS.values()), counts, side="right") - 1, list(_BANDS))
 
 

@@ -211,9 +211,8 @@ def table_splits(table: Table, split: str, columns: Columns, notes: list[str]) -
 def read_splits(folder: Folder) -> dict[str, Rows]:
     roles, settings = folder.split_roles, folder.settings
     files = {split: folder.text(role) for split, role in roles.items() if not is_parquet(folder.roles[role])}
-    shapes = [_shape(file) for file in files.values()]
     shape: str | None = settings.read.shape
-    shape = shape or next((found for found in shapes if found), None)
+    shape = shape or next(filter(None, map(_shape, files.values())), None)
     if shape is None and files:
         plain_text = all(stem_and_suffix(folder.roles[role])[1] == ".txt" for role in roles.values())
         shape = "lists" if plain_text and UNSPLIT not in roles else "rows"

@@ -76,9 +76,8 @@ def _side_checksum(dataset: Dataset) -> str:
     return digest.hexdigest()
 
 
-def _closed_form(plan: Plan, store: Store, name: str, progress: Progress) -> Outcome:
+def _closed_form(plan: Plan, store: Store, name: str, checksum: str, progress: Progress) -> Outcome:
     dataset, settings = plan.baseline_data, plan.settings
-    checksum = _side_checksum(dataset)
     key = run_key(name, checksum, settings.mask, settings.metric, dataset.carved)
     if (outcome := store.find(key, None)) is None:
         scored = select(name, dataset, Options(metric=settings.metric, mask=settings.mask, solver="auto"), progress)[0]
@@ -165,7 +164,8 @@ def _run_missing(plan: Plan, store: Store, resources: Resources, progress: Progr
 
 def carry_out(plan: Plan, store: Store, resources: Resources, progress: Progress) -> list[Outcome]:
     """An outcome per run, and a second for each run that was extended."""
-    outcomes = [_closed_form(plan, store, name, progress) for name in plan.baselines]
+    checksum = _side_checksum(plan.baseline_data)
+    outcomes = [_closed_form(plan, store, name, checksum, progress) for name in plan.baselines]
     failures = _run_missing(plan, store, resources, progress)
     for task in plan.tasks:
         for cap in plan.caps:

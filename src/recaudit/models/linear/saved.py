@@ -64,7 +64,7 @@ def save_model(path: Path, result: Result, fitted: ItemWeights, dataset: Dataset
         "description": np.frombuffer(description.model_dump_json().encode(), np.uint8),
         "popularity": fitted.popularity,
     }
-    arrays |= _parts("likes", (dataset.on_all_training_pairs() if dataset.carved else dataset).train)
+    arrays |= _parts("likes", dataset.shipped_train)
     if fitted.weights is not None:
         arrays |= _parts("weights", fitted.weights) if sp.issparse(fitted.weights) else {"weights": fitted.weights}
     with atomic_file(path) as staging, staging.open("wb") as stream:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from recaudit import jit
-from recaudit.data.arrays import Array, Sparse, contains, pair_codes, row_numbers
+from recaudit.data.arrays import Array, Sparse, contains, entry_codes, pair_codes, row_numbers
 
 
 @jit.serial
@@ -104,5 +104,5 @@ class Noise:
     def negatives(self, matrix: Sparse) -> Array:
         """For each stored entry, a column that its row does not have. No row may be full."""
         rows = row_numbers(matrix)
-        taken = np.sort(pair_codes(rows, matrix.indices))
+        taken = entry_codes(matrix)
         return self.redrawn(len(rows), matrix.shape[1], lambda at, draws: contains(taken, pair_codes(rows[at], draws)))

@@ -8,7 +8,7 @@ from pydantic import ConfigDict, ValidationError
 
 from recaudit.data.dataset import Dataset
 from recaudit.errors import RefusedError
-from recaudit.evaluation.metrics import MAIN_METRIC, parse_metric
+from recaudit.evaluation.metrics import MAIN_METRIC, metric_name
 from recaudit.evaluation.results import Params
 from recaudit.models.methods import neural_method, require_side_data
 from recaudit.models.neural.method import Count, Method, Positive, Settings
@@ -54,7 +54,7 @@ def parse_params(name: str, params: Mapping[str, object]) -> tuple[Settings, Tra
         settings, training = method_class(name).settings_type.model_validate(own), Training.model_validate(params)
     except ValidationError as error:
         raise RefusedError(f"bad setting for {name}: {describe_invalid(error)}") from None
-    return settings, training.model_copy(update={"metric": "{}@{}".format(*parse_metric(training.metric))})
+    return settings, training.model_copy(update={"metric": metric_name(training.metric)})
 
 
 def _sized_to(dataset: Dataset, method: type[Method[Any]]) -> Params:
