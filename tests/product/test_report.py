@@ -7,6 +7,7 @@ import os
 import random
 import shutil
 import typing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from recaudit.checks.table import CHECKS
 from recaudit.report import blocks, exports, terminal
 from recaudit.report.blocks import Number, TableBlock, Text
 from recaudit.report.html import fragment
+from recaudit.report.overview import models_side_by_side
 
 HOSTILE = "=<img/src=x/onerror=alert(1)>[bold]$\\input{x}$&\x1b[31m"
 
@@ -173,3 +175,19 @@ def test_damage_that_only_a_chart_meets_writes_nothing(audited, tmp_path, cli):
     write(tmp_path, {"edited.json": json.dumps(report)})
     assert "edited or damaged" in cli("render", "edited.json", "--out", "again").err
     assert not (tmp_path / "again").exists()
+
+
+def test_the_first_screen_shows_the_simple_model_that_trained_ones_faced(clean):
+    pytest.importorskip("torch")
+    plan = 'models = ["lightgcn"]\nbaselines = ["ease"]\nseeds = [1]\nepochs = 1\n'
+    result = recaudit.audit(clean, out="out", plan=write(Path("plans"), {"plan.toml": plan}) / "plan.toml")
+
+    def scores_shown(study):
+        table, _ = models_side_by_side(result.baselines, study)
+        return {row[0]: row[2].value for row in table.rows}
+
+    assert "lightgcn" in scores_shown(result.study)
+    name = f"{result.study.against_baseline[0].against} on clean"
+    assert name not in scores_shown(result.study), "the audit has the same score"
+    cells = tuple(cell.model_copy(update={"mean": 0.99}) for cell in result.study.cells)
+    assert scores_shown(result.study.model_copy(update={"cells": cells}))[name] == 0.99

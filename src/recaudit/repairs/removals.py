@@ -42,7 +42,7 @@ def _handle_graph_leaks(draft: Draft, drop: bool, reconnects: bool) -> None:
         draft.record("leaks", count, f"{count:,} triples that repeat {len(leak.pairs):,} held-out pairs removed")
         return
     effect = (
-        "This repair CONNECTS THEM TO THE RIGHT ITEMS, so graph models can now" if reconnects else "Graph models can"
+        "This repair connects them to the right items, so graph models can now" if reconnects else "Graph models can"
     )
     draft.warn(
         f"{len(leak.pairs):,} held-out pairs are edges of the graph. {effect} read the answers and "

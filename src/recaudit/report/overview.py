@@ -1,5 +1,6 @@
 """The first screen of an audit, which its review repeats: the data, the protocol, and every model in one table."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ _MOST_SIMPLE = 3
 _MOST_TRAINED = 3
 _MOST_DATA_SETS = 10
 _MOST_NAMES = 5
+_SAME_AS_PRINTED = 5e-5
 _TABLE_NAME = "overview"
 _OFF_THE_CHART = ("not comparable", "impossible")  # a shared axis would invite the comparison
 
@@ -126,11 +128,28 @@ def _trained(study: StudyResult) -> list[ModelFigure]:
     return figures
 
 
+def _faced_in_study(study: StudyResult, part: BaselineResult) -> list[ModelFigure]:
+    """The simple model that the trained ones were set against, where the audit's own table lacks its score.
+
+    It may use another bundle's graph. Without its row, the table could seem to contradict the third answer.
+    """
+    if not study.against_baseline:
+        return []
+    model = study.against_baseline[0].against
+    run = next(run for run in study.results if run.model == model)
+    cell = next(cell for cell in study.cells if cell.model == model)
+    own_scores = [result.test[part.metric] for result in part.results if result.model == model]
+    if any(math.isclose(cell.mean, score, abs_tol=_SAME_AS_PRINTED) for score in own_scores):
+        return []
+    return [ModelFigure(f"{model} on {run.dataset}", "measured", cell.mean, cell.interval, "see the study")]
+
+
 def _one_data_set(part: BaselineResult, study: StudyResult | None) -> tuple[TableBlock, Chart]:
     claimed = _claimed(part)
     figures = [*claimed, *_measured(part)]
     if study is not None and study.metric == part.metric:
         figures += _trained(study)
+        figures += _faced_in_study(study, part)
     figures.sort(key=lambda figure: (not figure.comparable, -figure.value))
     rows: list[list[Cell]] = [
         [figure.model, figure.source, Number(figure.value), span(figure.interval), figure.remark] for figure in figures
