@@ -4,9 +4,10 @@ import json
 import pickle
 
 import numpy as np
+import polars as pl
 import pytest
 import scipy.sparse as sp
-from builders import lines, only, write
+from builders import lines, only, remove, write
 from formats.forms import FORMS, ITEMS, USERS, invented_splits, listed, npy, pairs_of
 
 import recaudit
@@ -164,3 +165,58 @@ def test_a_key_and_a_column_of_flags_for_each_attribute(tmp_path):
 def test_items_by_category_do_not_describe_items(tmp_path):
     files = {"cate2item.json": json.dumps({kind: list(range(kind, ITEMS, 4)) for kind in range(4)})}
     assert "items of each category" in reasons(write(tmp_path / "data", LISTS | files))["cate2item.json"]
+
+
+def pairs_by_split(folder):
+    return {split: len(pairs) for split, pairs in only(folder).splits.items()}
+
+
+def pair_frame(split):
+    return pl.DataFrame(pairs_of(SPLITS[split]), schema=["user_id", "item_id"], orient="row")
+
+
+SIZES = {split: len(pairs_of(SPLITS[split])) for split in ("train", "test")}
+
+
+def test_splits_in_a_folder_named_like_a_partition_stay_apart(tmp_path):
+    (tmp_path / "data/fold=0").mkdir(parents=True)
+    for split in SIZES:
+        pair_frame(split).write_parquet(tmp_path / f"data/fold=0/{split}.parquet")
+    assert pairs_by_split(tmp_path / "data") == SIZES
+
+
+def test_two_long_rows_of_integers_are_an_edge_index(tmp_path):
+    folder = write(tmp_path / "data", {f"{split}.npy": npy(pair_frame(split).to_numpy().T) for split in SIZES})
+    assert pairs_by_split(folder) == SIZES
+
+
+def test_a_column_named_for_both_splits_gives_train_its_larger_part(tmp_path):
+    parts = [pair_frame(split).with_columns(train_test_split=code) for code, split in enumerate(SIZES)]
+    folder = write(tmp_path / "data", {"ratings.csv": pl.concat(parts).write_csv()})
+    assert pairs_by_split(folder) == SIZES
+
+
+def test_a_dev_suffix_is_the_validation_split(tmp_path):
+    suffixes = {"train": "train", "valid": "dev", "test": "test"}
+    folder = write(tmp_path / "data", {f"toys.{suffixes[split]}": pair_frame(split).write_csv() for split in suffixes})
+    assert set(pairs_by_split(folder)) == set(suffixes)
+
+
+def test_a_stated_column_that_is_absent_is_noted(tmp_path):
+    files = {f"{split}.csv": pair_frame(split).write_csv() for split in SIZES}
+    folder = write(tmp_path / "data", files | {"recaudit.toml": '[columns]\ntime = "when"\n'})
+    assert any("no column 'when'" in note for note in only(folder).notes)
+
+
+def test_a_missing_file_that_a_subfolder_states_is_refused(tmp_path):
+    write(tmp_path / "data/toys", LISTS | {"recaudit.toml": '[files]\ngraph = "gone.txt"\n'})
+    with pytest.raises(recaudit.InputError, match=r"gone\.txt, which does not exist"):
+        recaudit.read(tmp_path / "data")
+
+
+def test_an_unnamed_index_that_does_not_count_rows_keys_the_vectors(kgat, clean):
+    matrix = only(clean).features.matrix
+    rows = [(f"film_{item:03}", *vector) for item, vector in enumerate(matrix)][::-1]
+    remove(kgat, "features.npy", "feature_keys.txt")
+    write(kgat, {"item_features.csv": lines(rows, "," + ",".join(map(str, range(matrix.shape[1]))), ",")})
+    assert only(kgat).features.keys[0] == rows[0][0]

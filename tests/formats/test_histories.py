@@ -154,3 +154,13 @@ def test_a_history_column_in_another_numbering_is_a_finding(tmp_path):
     for name, spell, status in (("one", str, "pass"), ("two", "B{:05}".format, "fail")):
         folder = write(tmp_path / name, {"x.train.inter": table(-2, spell), "x.test.inter": table(-1, spell)})
         assert [finding.status for finding in findings(recaudit.check(folder), "keys.histories")] == [status]
+
+
+def test_negatives_leave_a_repaired_line_with_their_answer(tmp_path):
+    files = dict(SHIPPED_NEGATIVES["after the answer in the test file"])
+    user, answer = TEST_ROWS[0]
+    earlier = part_of_each(slice(-1))
+    files["train.txt"] = as_lines(earlier | {user: [*earlier[user], answer]})
+    recaudit.repair(write(tmp_path / "data", files), out=tmp_path / "repaired", drop_overlap=True)
+    bundle = only(tmp_path / "repaired")
+    assert len(bundle.splits["test"]) == len(TEST_ROWS) - 1

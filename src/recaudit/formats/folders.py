@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
 
 from recaudit.errors import InputError
 from recaudit.formats.containers.datafile import DataFile
@@ -23,6 +22,7 @@ class _Placed:
     folder: FolderPath
     file: DataFile
     whole: str  # the same for all the shards of one table
+    is_shard: bool
     table_folder: str = ""  # the path of a folder that stands for one file
 
 
@@ -46,6 +46,11 @@ def _split_folders(folders: Iterable[FolderPath]) -> set[FolderPath]:
     }
 
 
+def _could_be_partition(file: DataFile) -> bool:
+    """fold=0/train.parquet and fold=0/test.parquet are two tables."""
+    return file.suffix in (".parquet", ".pq") and not splits_named(words_of(file.source))
+
+
 def _place(folder: FolderPath, file: DataFile, split_folders: set[FolderPath]) -> _Placed:
     home = []
     whole = None
@@ -56,12 +61,13 @@ def _place(folder: FolderPath, file: DataFile, split_folders: set[FolderPath]) -
         elif _TABLE_FOLDER.fullmatch(name):
             whole = name
             table_folder = "/".join(folder[: depth + 1])
-        elif _PARTITION.fullmatch(name) and file.suffix in (".parquet", ".pq"):
+        elif _PARTITION.fullmatch(name) and _could_be_partition(file):
             whole = whole or "partitions"
         else:
             home.append(name)
     whole = whole or _NUMBERED_SHARD.sub("*", HUB_SHARD.sub("*", file.source))
-    return _Placed(tuple(home), file, f"{file.split_folder}/{whole}{file.suffix}", table_folder)
+    is_shard = whole != file.source and could_be_data(file.source)
+    return _Placed(tuple(home), file, f"{file.split_folder}/{whole}{file.suffix}", is_shard, table_folder)
 
 
 def _joined(shards: list[_Placed]) -> DataFile | Unread:
@@ -84,10 +90,7 @@ def sort_into_folders(
     wholes: dict[tuple[FolderPath, str, str], list[_Placed]] = {}
     for folder, file in files:
         placed = _place(folder, file, split_folders)
-        is_shard = could_be_data(file.source) and (
-            "*" in placed.whole or PurePosixPath(placed.whole).stem != file.source
-        )
-        wholes.setdefault((placed.folder, placed.whole, "" if is_shard else file.name), []).append(placed)
+        wholes.setdefault((placed.folder, placed.whole, "" if placed.is_shard else file.name), []).append(placed)
     folders: dict[FolderPath, list[DataFile]] = {(): []}
     incomplete = []
     for (folder, _, _), shards in wholes.items():

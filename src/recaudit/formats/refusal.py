@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from recaudit.errors import InputError, NotUnderstoodError
+from recaudit.formats.text import IS_LFS_POINTER
 from recaudit.formats.unread import Unread
 from recaudit.formats.vocabulary import splits_named, words_of
 
@@ -49,7 +50,7 @@ def refusal(shown: Path, unread: Sequence[Unread], first_error: InputError | Non
     advice = "\nTo say what is what, start a recaudit.toml from this (columns by name or position):\n"
     advice += _starting_settings(unread)
     if first_error is not None:
-        is_absent = "git lfs" in first_error.cause
+        is_absent = IS_LFS_POINTER in first_error.cause
         return NotUnderstoodError(
             first_error.cause + seen + ("" if is_absent else advice), first_error.file, first_error.line
         )

@@ -16,6 +16,10 @@ from recaudit.formats.unread import Unread
 from recaudit.formats.walking import FileWalk, FolderPath
 
 
+def _no_such_file(role: Role, name: str, folder: Path | str) -> InputError:
+    return InputError(f"[files] {role} names {name}, which does not exist", folder)
+
+
 def _under(file: DataFile, settings: Settings) -> DataFile:
     shards = tuple(replace(shard, settings=settings.read) for shard in file.shards)
     return replace(file, settings=settings.read, shards=shards)
@@ -85,12 +89,15 @@ class Survey:
     def _list(self, folder: FolderPath, files: list[DataFile]) -> None:
         settings = self.settings
         own = next((file for file in files if file.source == SETTINGS_FILE), None)
-        if own is not None and folder and self.config is None:
+        has_own_settings = own is not None and bool(folder) and self.config is None
+        if own is not None and has_own_settings:
             settings = self._read_settings(own.name, own.path)
         stated: dict[Role, DataFile] = {}
         for role, name in settings.files.items():
             if name and (file := self._stated_file(folder, name)) is not None:
                 stated[role] = _under(file, settings)
+            elif name and has_own_settings:
+                raise _no_such_file(role, name, self.shown_root.joinpath(*folder))
         if not stated and own is None and (reason := reason_to_pass_over(folder, files)) is not None:
             self.unread += [Unread(file.name, reason) for file in files if could_be_data(file.source)]
             return
@@ -102,7 +109,7 @@ class Survey:
         for role, name in self.settings.files.items():
             is_found = any(role in listing.stated for listing in self.listings.values())
             if name and not is_found:
-                raise InputError(f"[files] {role} names {name}, which does not exist", self.location.shown)
+                raise _no_such_file(role, name, self.location.shown)
         # A file that the root's settings name in a folder below is not that folder's own bundle too.
         taken = {file.name for file in self.listings[()].stated.values()}
         for listing in self.listings.values():

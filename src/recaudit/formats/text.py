@@ -15,13 +15,15 @@ from recaudit.errors import InputError, NotUnderstoodError
 
 LONGEST_LINE = 64 * 2**20
 LINE_END = r"\r\r\n|\r\n|\r|\n"
+LFS_POINTER = b"version https://git-lfs"
+IS_LFS_POINTER = "is a Git LFS pointer, not the data; run git lfs pull"
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
 _MOST_MESS = 100.0  # no limit: ids and progress bars look like a mess to a library that expects prose
 _COMPARED_CHARACTERS = 4096
 _NOT_TEXT = {
     b"PK\x03\x04": "is a zip archive, not text",
     b"\xd0\xcf\x11\xe0": "is an old Excel workbook; save it as .xlsx or CSV",
-    b"version https://git-lfs": "is a Git LFS pointer, not the data; run git lfs pull",
+    LFS_POINTER: IS_LFS_POINTER,
     b"<!DOCTYPE html": "is a web page, not data; download the raw file",
     b"<!doctype html": "is a web page, not data; download the raw file",
 }

@@ -15,7 +15,7 @@ from recaudit.formats.containers.scan import can_be_scanned
 from recaudit.formats.roles.claims import RoleClaim, Trust
 from recaudit.formats.roles.reading import PAIR_ROLES, Reading
 from recaudit.formats.settings import Columns, Role
-from recaudit.formats.shapes.pairfiles import LineStyle, is_read_as_lists, line_style, read_pair_file
+from recaudit.formats.shapes.pairfiles import LineStyle, is_read_as_lists, line_style, note_on_parts, read_pair_file
 from recaudit.formats.shapes.rows import PairFile, Rows, concatenate
 from recaudit.formats.shapes.scanning import scan_pairs
 from recaudit.formats.unread import Unread
@@ -69,10 +69,7 @@ def _pair_files(
     account.missing_ids += scanned.missing_ids
     account.has_dates |= scanned.has_dates
     if len(file.parts) > 1:
-        what = "the interactions" if split == UNSPLIT else split
-        account.notes.append(
-            f"{what} has {len(file.parts):,} parts, from {file.source} on; lines count on through them"
-        )
+        account.notes.append(note_on_parts(file, split))
     return scanned.by_split
 
 

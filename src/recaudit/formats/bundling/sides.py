@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 import polars as pl
 
-from recaudit.data.sides import Attribute, FeatureMatrix, Links, Owner, TextTable
+from recaudit.data.sides import Attribute, FeatureMatrix, Links, Owner
 from recaudit.errors import InputError, NotUnderstoodError
 from recaudit.formats import vocabulary as known
 from recaudit.formats.bundling.fitting import IdsInUse
@@ -50,11 +50,6 @@ class Sides:
     memberships: dict[str, Rows] = field(default_factory=dict)
     other_things: set[str] = field(default_factory=set)  # the behaviours that are not about the bundle's items
     claims: dict[str, RoleClaim] = field(default_factory=dict)
-
-    @property
-    def text(self) -> TextTable | None:
-        text = self.attributes.get("items")
-        return text if isinstance(text, TextTable) else None
 
 
 class _MisfitError(Exception):

@@ -17,12 +17,12 @@ from typing import IO
 
 from recaudit.errors import InputError, NotUnderstoodError
 from recaudit.formats.containers import packing
+from recaudit.formats.text import IS_LFS_POINTER, LFS_POINTER
 
 MOST_MEMBERS = 100_000
 _SUFFIX = re.compile(r"\.(zip|tar|tgz|tbz2|txz|tar\.(gz|bz2|xz|zst))$", re.IGNORECASE)
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, ValueError, OSError)
 _UNSUPPORTED = (RuntimeError, NotImplementedError)  # a password, or an unusual compression
-_LFS_POINTER = b"version https://git-lfs"
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,8 @@ def _require_safe(members: list[_Member], archive: Path, shown: str) -> None:
 
 def unpack(archive: Path, shown: str, target: Path, wanted: Callable[[str], bool] | None = None) -> None:
     """Write the archive's files under `target`: all of them, or those whose names are wanted."""
-    if packing.read_bytes(archive, shown, len(_LFS_POINTER)) == _LFS_POINTER:
-        raise NotUnderstoodError("is a Git LFS pointer, not the data; run git lfs pull", shown)
+    if packing.read_bytes(archive, shown, len(LFS_POINTER)) == LFS_POINTER:
+        raise NotUnderstoodError(IS_LFS_POINTER, shown)
     target.mkdir(parents=True, exist_ok=True)
     try:
         with _members(archive, shown) as members:

@@ -21,7 +21,7 @@ from recaudit.formats.containers.packing import compression_of, read_bytes, with
 from recaudit.formats.containers.pickled import read_pickle
 from recaudit.formats.settings import ReadSettings
 from recaudit.formats.table import Table
-from recaudit.formats.text import TextFile, whole_lines
+from recaudit.formats.text import LFS_POINTER, TextFile, whole_lines
 
 Container: TypeAlias = Literal["text", "parquet", "arrow", "npy", "zip", "old torch", "pickle", "matlab", "hdf5"]
 
@@ -103,7 +103,7 @@ class DataFile:
         for container, signature in _SIGNATURES.items():
             if re.match(signature, self._start):
                 return container
-        is_pointer = self._start.startswith(b"version https://git-lfs")
+        is_pointer = self._start.startswith(LFS_POINTER)
         return "text" if is_pointer else _BY_SUFFIX.get(self.suffix, "text")
 
     def read(self) -> bytes:
@@ -218,7 +218,7 @@ class DataFile:
             return first
         if odd := next((table for table in more if table.header != first.header), None):
             odd.refuse(f"has other columns than {first.source}")
-        ends = np.cumsum([table.lines.max(initial=0) for table in (first, *more)])
+        ends = np.cumsum([table.last_line for table in (first, *more)])
         lines = [first.lines, *(table.lines + end for table, end in zip(more, ends, strict=False))]
         frame = pl.concat([table.frame for table in (first, *more)], how="vertical_relaxed")
         return replace(first, frame=frame, lines=np.concatenate(lines))

@@ -22,10 +22,11 @@ from recaudit.formats.containers.dialect import (
     with_one_byte_separator,
 )
 from recaudit.formats.settings import ReadSettings
-from recaudit.formats.table import Table, row_lines, shorten
+from recaudit.formats.table import Table, as_floats, row_lines, shorten
 from recaudit.formats.text import TextFile
 
 _WIDEST_INTEGER_TABLE = 9
+_SAMPLED_ROWS = 200
 
 
 def unquote(cells: pl.Series) -> pl.Series:
@@ -160,11 +161,21 @@ def _table_of(body: bytes, file: TextFile, dialect: Dialect, short_rows: bool) -
     return table.filter(table.frame.select(~pl.all_horizontal(cells_are_names)).to_series())
 
 
+def _is_key_of_vectors(table: Table) -> bool:
+    """Beside nothing but fractions, an index that does not just count the rows says whose each row is."""
+    index = as_floats(table.frame.to_series())
+    if index[0] in (0, 1) and (index.diff().drop_nulls() == 1).all():
+        return False
+    columns = (as_floats(column) for column in table.frame[:_SAMPLED_ROWS, 1:])
+    return all((values != values.floor()).any() for values in columns)
+
+
 def _without_row_index(table: Table, header: tuple[str, ...]) -> Table:
     """Drop the column that pandas and R write first."""
     first = table.frame.to_series()
     if bare_name(header[0]) in ("", "unnamed0") and len(header) > 2 and first.is_unique().all():
-        return replace(table, frame=table.frame.drop(first.name), has_header=not is_pandas_numbering(list(header)))
+        frame = table.frame if len(table) and _is_key_of_vectors(table) else table.frame.drop(first.name)
+        return replace(table, frame=frame, has_header=not is_pandas_numbering(list(header)))
     return table
 
 

@@ -68,6 +68,8 @@ class Thaw:
         return self.done[id(stored)][0]
 
     def _container(self, stored: Any) -> Any:
+        if isinstance(stored, set | frozenset) and all(isinstance(entry, int) for entry in stored):
+            return sorted(stored)  # so that the order of its hashes is not taken for the order of events
         if isinstance(stored, list | set | frozenset):
             return [entry if isinstance(entry, _PLAIN) else self.value(entry) for entry in stored]
         if isinstance(stored, tuple):
@@ -85,6 +87,8 @@ class Thaw:
         if stored.name in ("defaultdict", "OrderedDict", "Counter", "dict"):
             given = arguments[0] if arguments and isinstance(arguments[0], dict | list) else {}
             return self.value(dict(given) | (stored.items or {}))
+        if stored.name in ("set", "frozenset") and arguments and all(isinstance(entry, int) for entry in arguments[0]):
+            return self.value(set(arguments[0]))
         if stored.name in ("set", "frozenset", "list", "tuple"):
             return self.value(arguments[0]) if arguments else []
         if stored.name == "slice":

@@ -64,6 +64,11 @@ def lists_of(flat: pl.Series, lengths: Array) -> pl.Series:
     return rows["entry"].fill_null([])
 
 
+def _is_edge_index(array: Array) -> bool:
+    """PyTorch Geometric keeps the users in one row and their items in the next."""
+    return array.dtype.kind in "iu" and len(array) == 2 and array.shape[1] >= _SHORTEST_COLUMN
+
+
 def _from_array(array: Array, shown: str) -> Content:
     if array.dtype.names:
         return frame_table(pl.DataFrame({name: column_of(array[name]) for name in array.dtype.names}), shown)
@@ -81,6 +86,8 @@ def _from_array(array: Array, shown: str) -> Content:
     ids = array[:_SAMPLED_ENTRIES, :2]
     if is_narrow and (ids == np.floor(ids)).all():
         return headless_table([column_of(np.asarray(column)) for column in array.T], shown)
+    if _is_edge_index(array):
+        return headless_table([column_of(np.asarray(row)) for row in array], shown)
     return DenseMatrix(array)
 
 

@@ -111,6 +111,15 @@ class BundleRewriter:
         else:
             refuse_to_rewrite(file, "it is a matrix printed as text")
 
+    def _negatives_beside(self, split: str, answers: Pairs) -> dict[int, set[str]]:
+        """They leave with their answer, or the first of them would be read as one."""
+        negatives = self.bundle.negatives.get(split)
+        if negatives is None or negatives.source != answers.source or negatives.lines is None or answers.lines is None:
+            return {}
+        is_beside = np.isin(negatives.lines, answers.lines)
+        entries = _spelt(self.bundle.items, negatives.right[is_beside], self.bundle.numbered)
+        return _entries_by_line(negatives.lines[is_beside], entries)
+
     def _drop_pairs(self, split: str, dropped: Array) -> None:
         file = self._file(split if split in self.bundle.files else "interactions")
         pairs = self.bundle.splits[split].take(dropped)
@@ -119,6 +128,8 @@ class BundleRewriter:
             return
         removed = _entries_by_line(pairs.lines, _spelt(self.bundle.items, pairs.right, self.bundle.numbered))
         if is_read_as_lists(file, self.reading.style):
+            for line, candidates in self._negatives_beside(split, pairs).items():
+                removed[line] |= candidates
             self._rewrite_text_lists(file, self.reading.style.first, removed)
             return
         table = file.as_table(file.parts[0].load())

@@ -30,6 +30,14 @@ class RowChanges:
     def __bool__(self) -> bool:
         return bool(len(self.dropped) or self.cells or self.removed_entries or self.added)
 
+    def values_by_line(self) -> dict[int, dict[str, object]]:
+        """Each line that is to be edited, with its new cells."""
+        values: dict[int, dict[str, object]] = {line: {} for line in self.removed_entries}
+        for new in self.cells:
+            for line, value in zip(new.lines.tolist(), new.values, strict=True):
+                values.setdefault(line, {})[new.column] = value
+        return values
+
     def within(self, offset: int, count: int) -> "RowChanges":
         """The changes to a shard, whose lines come after `offset` others."""
         cells = []

@@ -106,10 +106,7 @@ def rewrite_lists(file: DataFile, first: str, removed_entries: dict[int, set[str
 
 def rewrite_json_lines(file: DataFile, changes: RowChanges) -> bytes:
     text = EditableText(file)
-    new_values: dict[int, dict[str, object]] = {line: {} for line in changes.removed_entries}
-    for new in changes.cells:
-        for line, value in zip(new.lines.tolist(), new.values, strict=True):
-            new_values.setdefault(line, {})[new.column] = value
+    new_values = changes.values_by_line()
     lines = np.array(list(new_values), np.int64)
     texts = []
     for line, old in zip(lines.tolist(), text.text_of(lines), strict=True):

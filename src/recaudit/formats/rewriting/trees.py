@@ -103,10 +103,7 @@ def _changed_entries(entries: list[tuple[Any, Any]], table: Table, changes: RowC
         raise UnwritableError("it stores its table column by column")
     if table.form == "list" and (len(changes.dropped) or any(new.column == KEY for new in changes.cells)):
         raise UnwritableError("its entries are known by their positions alone")
-    new_values: dict[int, dict[str, Any]] = {line: {} for line in changes.removed_entries}
-    for new in changes.cells:
-        for line, value in zip(new.lines.tolist(), new.values, strict=True):
-            new_values.setdefault(line, {})[new.column] = value
+    new_values = changes.values_by_line()
     for line, values in new_values.items():
         entries[line - 1] = _changed_entry(*entries[line - 1], table, values, changes, line)
     dropped = set(changes.dropped.tolist())

@@ -23,7 +23,6 @@ class Family:
     label: Label
     files: dict[Role, RoleClaim] = field(default_factory=dict)
     behaviours: list[RoleClaim] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
     rivals: list[tuple[RoleClaim, RoleClaim]] = field(default_factory=list)  # each with the file taken in its place
 
     @property

@@ -35,7 +35,8 @@ UNSUPPORTED_SUFFIXES = {
 RECBOLE_SUFFIXES: dict[str, Role] = {
     ".inter": "interactions", ".kg": "graph", ".link": "links", ".item": "items", ".net": "social", ".user": "users",
 }  # fmt: skip
-_CODE_SUFFIXES = {".log", ".conf", ".config", ".ckpt", ".map", ".index", ".params", ".dev", ".template", ".list"}
+_CODE_SUFFIXES = {".log", ".conf", ".config", ".ckpt", ".map", ".index", ".params", ".template", ".list"}
+_CODE_STEMS = {"dockerfile", "makefile", "requirements", ".env", "env"}  # as in Dockerfile.dev
 _RECBOLE_PARTS = {"1": "train", "2": "valid", "3": "test"}
 
 # The names that the best-known code bases use, the usual one first. Their roles are beyond doubt.
@@ -64,7 +65,7 @@ def could_be_data(name: str) -> bool:
     stem, suffix = _stem_and_suffix(name)
     if suffix in _CONTAINER_SUFFIXES or suffix in UNSUPPORTED_SUFFIXES or suffix in RECBOLE_SUFFIXES:
         return True
-    if suffix in _CODE_SUFFIXES:
+    if suffix in _CODE_SUFFIXES or stem.lower() in _CODE_STEMS:
         return False
     # Many data sets use the suffix for the role, as in u1.base, or have none.
     telling = set(words_of(suffix or stem))

@@ -168,8 +168,13 @@ class Listing:
         grouping.unread += [Unread(claim.file.name, reason, relevant=True) for claim in relations]
         stated = {claim.role: claim for claim in claims if claim.trust == Trust.STATED}
         if stated:
-            # The stated files make one bundle, which the plainest of the other files complete.
-            rest = min(grouping.families, key=lambda family: len(family.label), default=Family(()))
+            # The stated files make one bundle, which files named like them complete, or else the plainest.
+            labels = {claim.name.label for claim in stated.values()}
+            rest = min(
+                grouping.families,
+                key=lambda family: (family.label not in labels, len(family.label)),
+                default=Family(()),
+            )
             others = {
                 role: claim
                 for role, claim in rest.files.items()
@@ -204,7 +209,7 @@ class Listing:
         files = {role: family.files[role] for role in INTERACTION_ROLES if role in family.files}
         if "test" not in files and "valid" in files and _is_test_if_alone(files["valid"]):
             files["test"] = files.pop("valid")
-        notes = list(family.notes)
+        notes = []
         if ".part1." in family.main.file.source.lower():
             notes.append("numbered parts were taken for train, valid and test in that order; [files] states another")
         if family.main.trust == Trust.GUESS:

@@ -224,8 +224,10 @@ def split_names(table: Table, column: str, notes: list[str]) -> pl.Series:
 
 def _second_code_is_train(column: str, has_second_code: pl.Series) -> bool:
     words = set(words_of(column))
-    if words & (SPLIT_WORDS["train"] | SPLIT_WORDS["test"]):
-        return bool(words & SPLIT_WORDS["train"])
+    names_train = bool(words & SPLIT_WORDS["train"])
+    names_test = bool(words & SPLIT_WORDS["test"])
+    if names_train != names_test:
+        return names_train
     return bool(2 * has_second_code.sum() > len(has_second_code))
 
 

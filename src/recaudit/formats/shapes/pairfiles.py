@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -138,6 +137,11 @@ def _joined_shards(shards: list[tuple[PairFile, int]], shown: str) -> PairFile:
     return replace(first, line_count=line_count, **parts)
 
 
+def note_on_parts(file: DataFile, split: str) -> str:
+    what = "the interactions" if split == UNSPLIT else split
+    return f"{what} has {len(file.parts):,} parts, from {file.source} on; lines count on through them"
+
+
 def read_pair_file(
     file: DataFile, split: str, style: LineStyle, columns: Columns, notes: list[str]
 ) -> dict[str, PairFile]:
@@ -152,9 +156,5 @@ def read_pair_file(
         for name, pair_file in pair_files.items():
             by_split.setdefault(name, []).append((pair_file, offset))
         offset += last_line(content)
-    shown = f"{file.shown} and {len(file.shards) - 1:,} more"
-    what = "the interactions" if split == UNSPLIT else split
-    notes.append(
-        f"{what} has {len(file.shards):,} parts, from {PurePosixPath(file.name).name} on; lines count on through them"
-    )
-    return {name: _joined_shards(shards, shown) for name, shards in by_split.items()}
+    notes.append(note_on_parts(file, split))
+    return {name: _joined_shards(shards, file.shown_whole) for name, shards in by_split.items()}

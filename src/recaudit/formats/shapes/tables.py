@@ -1,5 +1,6 @@
 """Interactions from a table: one pair in each row, or lists of items inside its cells."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,6 +17,7 @@ from recaudit.formats.vocabulary import ITEM, USER, words_of
 from recaudit.wording import listed
 
 _ID_WORDS = {"id", "ids", "idx", "index", "key", "no", "num", "code", "new", "enc", "encoded", "mapped", "token"}
+_OPTIONAL_ROLES = ("time", "label", "rating", "split", "history", "negatives")
 _DETAIL_ROLES = ("time", "label", "split", "rating", "history", "negatives")
 LABEL = 'label ([columns] label = "" ignores it)'  # as messages call it
 _NO_USER = ["NA", "NaN", "null", "None"]
@@ -61,6 +63,18 @@ def _require_stated_columns(table: Table, columns: Columns) -> None:
     for role, stated in (("user", columns.user), ("item", columns.item)):
         if isinstance(stated, str) and stated and bare_name(stated) not in map(bare_name, table.header):
             table.refuse(f"has no column {stated!r}, which [columns] {role} names; it has {listed(table.header)}")
+
+
+def _absent_columns(table: Table, columns: Columns) -> Iterator[str]:
+    """Notes, not refusals: one split may well lack a column that another has."""
+    for role in _OPTIONAL_ROLES:
+        stated = getattr(columns, role)
+        if isinstance(stated, int):
+            is_present = 1 <= stated <= len(table.header)
+        else:
+            is_present = not stated or bare_name(stated) in map(bare_name, table.header)
+        if not is_present:
+            yield f"{table.source} has no column {stated!r}, which [columns] {role} names"
 
 
 def _user_or_session(table: Table, user: str, notes: list[str]) -> str:
@@ -216,6 +230,7 @@ class TableReader:
         self.split = split
         self.notes = notes
         self.chosen = _choose_columns(head, columns, notes)
+        notes += _absent_columns(head, columns)
         self.has_item_lists = cells.holds_lists(head.frame[self.chosen.item])
         free = [name for name in head.header if name not in (KEY, *vars(self.chosen).values())]
         self._plain_split = cells.plain_split_column(head, columns, free) if split == UNSPLIT else None
