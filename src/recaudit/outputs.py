@@ -348,7 +348,7 @@ class OutputArchive:
         archive = cls(Path(path), progress, recognise)
         _require_hidden_from_readers(archive.path, inputs, gets_ledger=False)
         _require_writable(archive.path.parent)
-        archive._is_unverified()
+        archive._require_replaceable()
         return archive
 
     @contextmanager
@@ -357,18 +357,16 @@ class OutputArchive:
         with atomic_file(self.path) as staging:
             yield staging
             _seal(staging)
-            if self._is_unverified():
+            self._require_replaceable()
+            if self.path.exists() and not _is_sealed(self.path):
                 _keep_aside([self.path], self.path.parent, self.progress)
 
-    def _is_unverified(self) -> bool:
-        """Whether a file is in the way that is ours but has no checksum. Anyone else's file is refused."""
+    def _require_replaceable(self) -> None:
         if not os.path.lexists(self.path):
-            return False
-        if self.path.is_file() and not self.path.is_symlink():
-            if _is_sealed(self.path):
-                return False
-            if self.recognise(self.path):
-                return True
+            return
+        is_plain_file = self.path.is_file() and not self.path.is_symlink()
+        if is_plain_file and (_is_sealed(self.path) or self.recognise(self.path)):
+            return
         raise RefusedError(
             f"{self.path} exists, and recaudit did not write it or it has been changed since; "
             "move it away, or choose another name"

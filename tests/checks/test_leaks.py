@@ -118,3 +118,9 @@ def test_shared_semantic_ids(shop):
     (finding,) = shop.check("content.collisions", {"codes": replace(table, codes=pl.Series(codes))})
     assert (finding.status, finding.violations, finding.data["repeats"]) == ("warn", 3, 2)
     assert finding.data["target_share"] == np.mean(shop.likes[:, 12:] < 3) > 0
+
+
+def test_a_leak_is_found_where_only_the_items_have_entity_names(shop):
+    named = with_names(shop, (np.repeat(FIRST_USER + USERS, 14), shop.likes.ravel()))
+    named["users"] = IdMap.in_order("customer_" + number_names(900))
+    assert statuses(shop.check("graph.heldout-leak", **named)) == ["fail"]

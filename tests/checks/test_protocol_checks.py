@@ -93,7 +93,7 @@ def test_negatives_that_hold_the_target_a_seen_item_or_a_repeat(frame):
     items = np.r_[test.right[:5], train.right[:3], train.right[:2]]
     planted = replace(bundle, negatives={"test": Pairs(users, items, "negatives.txt")})
     finding = warning(replace(release, bundles=(planted,)), "splits.negatives")
-    assert (finding.violations, finding.data) == (5, {"split": "test", "targets": 5, "seen": 3, "repeated": 2})
+    assert (finding.violations, finding.data) == (10, {"split": "test", "targets": 5, "seen": 3, "repeated": 2})
 
 
 def test_shuffling_ties_moves_items_only_among_equal_times(frame):
@@ -125,3 +125,8 @@ def test_a_rerun_with_ties_shuffled_shows_what_the_sorting_is_worth():
     release = last_items_held_out(pl.DataFrame(rows, ["user", "item", "timestamp"], orient="row"))
     rerun = rerun_of(release, "rules", "splits.ties", metric="recall@1")
     assert rerun.as_shipped > 0.9 > rerun.interval[1]
+
+
+def test_equal_timestamps_prove_no_order(frame):
+    findings = recaudit.check(last_items_held_out(frame.with_columns(timestamp=1_600_000_000))).findings
+    assert {finding.status for finding in findings if finding.check in ("splits.temporal", "splits.future")} == {"skip"}

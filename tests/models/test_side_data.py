@@ -102,3 +102,12 @@ def test_embeddings_are_computed_once(clean, tmp_path, monkeypatch):
     assert first.test != recaudit.baseline(clean, model="ease", l2=20).results[0].test
     (cached,) = (tmp_path / "embeddings").iterdir()
     assert np.allclose(np.linalg.norm(np.load(cached), axis=1), np.ones(ITEMS), atol=1e-4)
+
+
+def test_a_users_model_cannot_change_the_vectors_that_the_baselines_get(clean):
+    def careless(dataset):
+        dataset.features[:] = 0
+        return lambda users: dataset.train[users]
+
+    alone = recaudit.baseline(clean, model="ease-features").result("ease-features")
+    assert recaudit.baseline(clean, model=[careless, "ease-features"]).result("ease-features").test == alone.test

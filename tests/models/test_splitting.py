@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from builders import lines, named_pairs, only, write
 from models.sequence_data import sequence_frame
 
 import recaudit
+from recaudit.data.joins import feature_rows
 
 
 @pytest.fixture
@@ -117,3 +119,13 @@ def test_a_saved_model_replaces_only_a_saved_model(clean, cli):
     assert cli("baseline", clean, "--model", "popularity", "--save", "paper.tex").status == 2
     assert Path("paper.tex").read_text() == "MINE"
     assert [cli("baseline", clean, "--model", "popularity", "--save", "model.npz").status for _ in range(2)] == [0, 0]
+
+
+def test_items_keep_their_vectors_when_the_core_drops_the_last_id(tmp_path):
+    ids = np.arange(1, 41)
+    rows = [(user, item) for user in range(30) for item in ids[:-1] if (user + item) % 3] + [(0, 40)]
+    folder = write(tmp_path / "data", {"ratings.csv": lines(rows, "user,item", ",")})
+    np.save(folder / "item_features.npy", np.column_stack([ids + 0.5] * 12))
+    (bundle,) = recaudit.split(folder, core=5).release.bundles
+    vectors = bundle.features.matrix[feature_rows(bundle, bundle.features)]
+    assert (vectors[:, 0] - 0.5).tolist() == bundle.items.names.cast(pl.Int64).to_list()

@@ -11,7 +11,7 @@ from builders import append, fingerprints
 
 import recaudit
 from recaudit import errors
-from recaudit.checks.runner import CHECKS
+from recaudit.checks.table import CHECKS
 from recaudit.cli import build_app, spread_lists
 
 ROOT = Path(__file__).parents[2]
@@ -144,3 +144,13 @@ def test_a_limit_on_the_address_space_changes_no_result_and_a_shortage_is_status
     assert tight.returncode == 2 and "ulimit -v allows 1.0 GiB" in tight.stderr
     abort = "from recaudit.cli.watching import run_watched; run_watched(['sh', '-c', 'kill -ABRT $$'], 2**31)"
     assert "RefusedError: out of memory" in under(2, "-c", abort).stderr
+
+
+def test_a_repeated_flag_adds_to_the_first(cli, tiny):
+    assert cli("check", tiny, "--expect", "users=30").status == 0
+    assert cli("check", tiny, "--expect", "users=99", "--expect", "items=24", "--strict").status == 1
+
+
+def test_a_model_that_is_neither_a_name_nor_a_function_is_refused(tiny):
+    with pytest.raises(recaudit.RefusedError, match="a model is a name"):
+        recaudit.baseline(tiny, model=[object()])

@@ -130,3 +130,19 @@ def test_neither_a_leak_nor_a_pick_on_test_beats_the_simple_model(leaked, valid,
         results=[outcome.record for outcome in table],
     )
     assert simple_model_answer([], study).status == status
+
+
+def test_a_reversal_holds_on_average_too():
+    table = (
+        runs("m", "sound", "shipped", [0.5, 0.5])
+        + runs("m", "g", "shipped", [0.4, 0.51])
+        + runs("m", "g", "repaired", [0.51, 0.4])
+    )
+    (orderings,) = analyse(table, [100], METRIC).orderings
+    assert (orderings.compared, orderings.reversed) == (1, ())
+
+
+def test_a_misaligned_graph_is_not_asked_where_its_gain_falls():
+    table = runs("m", "g", "shipped", [0.2] * 3) + runs("m", "g", "control", [0.1] * 3)
+    assert analyse(table, [100], METRIC).by_popularity
+    assert not analyse(table, [100], METRIC, misaligned=["g"]).by_popularity

@@ -62,3 +62,11 @@ def test_the_layouts_protocol_holds_for_every_model_unless_a_mask_is_stated(clea
     assert among_few.test["recall@10"] > whole.test["recall@10"]
     assert plan_for(sampled, models=("lightgcn",)).tasks[0].dataset.protocol == protocol
     assert plan_for(sampled, models=("lightgcn",), mask="train").tasks[0].dataset.protocol.mask == "train"
+
+
+@pytest.mark.parametrize(
+    ("grid", "cause"), [({"metric": ["recall@10", "ndcg@10"]}, "one metric only"), ({"lightgcn": 3}, "must be a table")]
+)
+def test_a_grid_that_would_mislead_is_refused(clean, grid, cause):
+    with pytest.raises(recaudit.RefusedError, match=cause):
+        plan_for(recaudit.read(clean), models=("lightgcn",), grid=grid)

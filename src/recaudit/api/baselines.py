@@ -27,7 +27,12 @@ def _bundle_to_model(matched: MatchedRelease, name: str | None) -> Bundle:
     return choose_bundle(matched, name, lambda candidate: candidate.graph is not None)
 
 
-def _built_in_names(model: object) -> list[str]:
+def _built_in_names(model: object, takes_functions: bool = False) -> list[str]:
+    for entry in several(model):
+        if not isinstance(entry, str) and not (takes_functions and callable(entry)):
+            raise RefusedError(
+                f"a model is a name, or for baseline() a function that fits and returns a scorer; not {entry!r}"
+            )
     return [name.lower() for name in several(model) if isinstance(name, str)]
 
 
@@ -86,7 +91,7 @@ def baseline(
         refit=True,
         encoder=encoder or DEFAULT_ENCODER,
     )
-    names = _built_in_names(model)
+    names = _built_in_names(model, takes_functions=True)
     request = BaselineRequest(
         flags=ProtocolFlags(protocol, negatives, mask, warm_only, refit),
         metric=metric,

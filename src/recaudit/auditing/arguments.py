@@ -79,7 +79,7 @@ def choose_bundle(
     release = matched.release
     if name is not None:
         return release.bundle(name)
-    data_sets = [group for group in matched.groups if group.reference.splits] or matched.groups
+    data_sets = matched.data_sets or matched.groups
     if len(data_sets) > 1:
         raise _ambiguous(release, [bundle for group in data_sets for bundle in group.bundles])
     suitable = [bundle for bundle in data_sets[0].bundles if suits(bundle)]

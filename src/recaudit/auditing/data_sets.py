@@ -33,7 +33,7 @@ def bundles_to_model(matched: MatchedRelease, options: RivalOptions) -> list[str
     """A bundle for each set of interactions; or the one that --bundle, or the names of the rivals' files, point to."""
     if options.bundle is not None:
         return [matched.release.bundle(options.bundle).name]
-    groups = [group for group in matched.groups if group.reference.splits]
+    groups = matched.data_sets
     candidates = [_representative(group) for group in groups]
     if len(groups) == 1 or (options.rankings is None and options.claims is None):
         return candidates

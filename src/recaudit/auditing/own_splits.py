@@ -7,11 +7,12 @@ import numpy as np
 
 from recaudit.data.arrays import distinct
 from recaudit.data.ids import IdMap
+from recaudit.data.joins import feature_rows
 from recaudit.data.moments import describe_moment, parse_moment, seconds_per_unit
 from recaudit.data.pairs import Pairs
 from recaudit.data.protocol import EvaluationProtocol, Holdout
 from recaudit.data.release import EXTRAS_FOLDER, UNSPLIT, Bundle, Release
-from recaudit.data.sides import Edges
+from recaudit.data.sides import Attribute, Edges, FeatureMatrix
 from recaudit.data.splitting import Partition, holdout_of, partition, require_times
 from recaudit.errors import RefusedError
 from recaudit.formats.writing import split_files
@@ -63,6 +64,15 @@ def _write(folder: Path, release: Release, bundle: Bundle, parts: Partition, res
             write_file(staging / "recaudit.toml", "synthetic = true\n")
 
 
+def _keyed_by_name(bundle: Bundle, attribute: Attribute) -> Attribute:
+    """Which row of a bare matrix is whose is worked out from all the ids, so it is settled before any leaves."""
+    if not isinstance(attribute, FeatureMatrix) or attribute.keys is not None or attribute.owner != "item":
+        return attribute
+    rows = feature_rows(bundle, attribute)
+    items = np.flatnonzero(rows >= 0)
+    return replace(attribute, matrix=attribute.matrix[rows[items]], keys=bundle.items.names.gather(items))
+
+
 def _without_dropped_items(bundle: Bundle) -> Bundle:
     """Items that fell out of the core leave the catalogue, as they leave the written files."""
     kept = distinct(np.concatenate([pairs.right for pairs in (*bundle.splits.values(), *bundle.histories.values())]))
@@ -75,6 +85,7 @@ def _without_dropped_items(bundle: Bundle) -> Bundle:
         items=IdMap.in_order(bundle.items.names.gather(kept)),
         splits={name: renumbered(pairs) for name, pairs in bundle.splits.items()},
         histories={name: renumbered(pairs) for name, pairs in bundle.histories.items()},
+        attributes={name: _keyed_by_name(bundle, attribute) for name, attribute in bundle.attributes.items()},
         # Graphs and attributes join items by name, but these edges hold their old numbers.
         relations={
             name: relation

@@ -166,7 +166,7 @@ class Audit:
     def _plan(self, aligned: MatchedRelease, simple_models: SimpleModelFits) -> Plan:
         """The study is of the data set that the simple models are fitted on, under their protocol."""
         settings = self.settings
-        data_sets = [group for group in aligned.groups if group.reference.splits]
+        data_sets = aligned.data_sets
         if len(data_sets) > 1 and len(simple_models.bundles) > 1 and not settings.graphs:
             raise RefusedError(f"{aligned.release.name} has several data sets; choose one for the study with --bundle")
         if len(data_sets) > 1 and not settings.graphs:

@@ -49,7 +49,8 @@ def _completed(planned: StudyResult, plan: Plan, store: Store, resources: Resour
         raise
     records = tuple(outcome.record for outcome in outcomes)
     budgets = judge([from_record(record, "this study") for record in records if record.curve])
-    analysis = analyse(outcomes, plan.caps, plan.settings.metric)
+    misaligned = [graph.name for graph in plan.graphs if graph.misaligned]
+    analysis = analyse(outcomes, plan.caps, plan.settings.metric, misaligned)
     return planned.model_copy(update={**dict(analysis), "results": records, "budgets": tuple(budgets)})
 
 

@@ -12,7 +12,7 @@ from recaudit.data.pairs import Pairs
 from recaudit.data.release import Bundle
 
 _FEWEST_USERS = 20
-_MOST_AGREEMENT = 0.5  # with one numbering nearly all agree, and with two hardly any
+_LEAST_AGREEMENT = 0.5  # with one numbering nearly all agree, and with two hardly any
 
 
 def _step_before_test(bundle: Bundle) -> tuple[Pairs, Pairs] | None:
@@ -57,7 +57,7 @@ def histories_agree(joined: JoinedBundle) -> Iterable[Finding]:
         yield skipped("too few test histories continue an earlier history")
         return
     differing = users.with_columns(added=added.list.first()).filter(pl.col("added") != pl.col("target").list.first())
-    if differing.height <= (1 - _MOST_AGREEMENT) * users.height:
+    if differing.height <= (1 - _LEAST_AGREEMENT) * users.height:
         yield passed(
             f"{users.height - differing.height:,} of {users.height:,} test histories end with the preceding item"
         )

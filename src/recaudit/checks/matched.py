@@ -29,6 +29,11 @@ class MatchedRelease:
         cache = SharedWork()
         return cls(release, groups, {bundle.name: JoinedBundle(bundle, cache) for bundle in release.bundles})
 
+    @property
+    def data_sets(self) -> list[Group]:
+        """The groups that have interactions."""
+        return [group for group in self.groups if group.reference.splits]
+
     def with_bundles(self, changed: Mapping[str, Bundle]) -> "MatchedRelease":
         """The same with other side data in some bundles. The matches stand, and borrowed text is borrowed again."""
         bundles = {bundle.name: changed.get(bundle.name, bundle) for bundle in self.release.bundles}

@@ -1,7 +1,18 @@
 """What checks of several families need."""
 
-from recaudit.checks.definition import Need
+import numpy as np
 
+from recaudit.checks.definition import Need
+from recaudit.checks.joined import JoinedBundle
+
+
+def _times_differ(joined: JoinedBundle) -> bool:
+    times = [pairs.times for pairs in joined.bundle.splits.values() if pairs.times is not None and len(pairs)]
+    earliest = np.fmin.reduce([np.fmin.reduce(part) for part in times], initial=np.inf)
+    return any((part > earliest).any() for part in times)
+
+
+TIMES_DIFFER = Need(_times_differ, "the timestamps are all the same")
 INTERACTIONS = Need(lambda joined: joined.bundle.splits, "there are no interactions")
 SPLIT = Need(lambda joined: joined.bundle.is_split, "the data is not split")
 HELD_OUT = Need(lambda joined: any(map(len, joined.held_out.values())), "there are no held-out pairs")

@@ -193,14 +193,20 @@ def _verdict(users: SideData, items: SideData, split: str, outcome: _Outcome) ->
 
 def _examine(joined: JoinedBundle, users: SideData) -> Finding:
     verdicts = []
+    was_tested = False
     for items in _sides(joined, "item"):
         test = _ProfileTest(joined, users, items)
         for split, pairs in reversed(joined.held_out.items()):
             result = test.run(
                 pairs, joined.bundle.matrix() if split == "test" else joined.bundle.matrix("train", split)
             )
+            was_tested |= result is not None
             if result is not None and max(result.held_out.z, result.training.z) >= _KNOWS_Z:
                 verdicts.append(_verdict(users, items, split, result))
+    if not was_tested:
+        return skipped(
+            f"{users.source} needs {_LEAST_USERS} users with {_LEAST_HISTORY} training items and a held-out one"
+        )
     if not verdicts:
         return skipped(
             f"{users.source} shows no knowledge of single items, in training or held out, so it cannot be told"

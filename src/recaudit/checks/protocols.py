@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from recaudit.checks import needs
 from recaudit.checks.definition import Need, bundle_check
 from recaudit.checks.finding import Finding, concluded, passed, skipped, violated
 from recaudit.checks.joined import JoinedBundle
@@ -146,7 +147,7 @@ def randomness(joined: JoinedBundle) -> Iterator[Finding]:
         yield concluded("warn", f"the split is not random: {spread}", evidence, violations=1, details=(meaning,))
 
 
-@bundle_check("splits.future", needs=[_TESTED, _TIMED])
+@bundle_check("splits.future", needs=[_TESTED, _TIMED, needs.TIMES_DIFFER])
 def future(joined: JoinedBundle) -> Iterator[Finding]:
     bundle, sampled = _sample(joined.bundle)
     train_times = bundle.splits["train"].times
@@ -269,7 +270,7 @@ def _faults_of_negatives(joined: JoinedBundle, split: str) -> Finding:
     faults = [fault for fault in faults if len(fault[0])]
     if not faults:
         return passed(f"the {split} negatives hold no target, seen item or repeat", evidence=evidence)
-    rows = faults[0][0]
+    rows = distinct(np.concatenate([rows for rows, _, _ in faults]))
     return violated(
         "warn",
         f"the {split} negatives hold {', '.join(count for _, count, _ in faults)}",

@@ -22,14 +22,20 @@ def low_ratings(joined: JoinedBundle) -> Iterator[Finding]:
     if not len(values):
         yield skipped("the rating column is empty")
         return
+    if len(values) == 1:
+        yield skipped(f"every rating is {values[0]:g}")
+        return
     lowest = values[0]
     highest = values[-1]
     is_scale = highest <= _TOP_OF_A_SCALE and len(values) <= _MOST_STEPS_OF_A_SCALE
     # Ratings that start high have been filtered already, and counts mostly stay at their lowest value.
     is_rare_bottom = 2 * sum((part == lowest).sum() for part in ratings) < sum(map(len, ratings))
     is_disliked = lowest <= 0 or (is_scale and lowest <= 1 and is_rare_bottom)
+    if not is_disliked and lowest <= 1:
+        yield passed(f"the ratings, from {lowest:g} to {highest:g}, look like counts or weights and not like a scale")
+        return
     finding = None
-    if len(values) > 1 and is_disliked:
+    if is_disliked:
         rating = "0 or less" if lowest < 0 else f"{lowest:g}"
         what = f"are rated {rating}, of {highest:g} at most, and count as likes"
         fix = "many papers do count them; if this one does not, give --min-rating"

@@ -1,4 +1,4 @@
-"""Whether a misaligned source can be repaired. Findings and `repair` both ask here, so a printed fix is not refused."""
+"""Whether the evidence allows a misaligned source to be repaired. Findings and `repair` both ask here."""
 
 from typing import TypedDict
 

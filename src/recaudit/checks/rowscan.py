@@ -77,7 +77,7 @@ def _shifted_columns(joined: JoinedBundle, side: SideData, start: _Start) -> dic
     table = joined.bundle.attributes.get(side.name)
     if not isinstance(table, TextTable) or table.fields.width < 2:
         return {}
-    wordiest = sorted(table.fields.columns, key=lambda column: -joined.cache.word_counts(table, column).nnz)
+    wordiest = joined.cache.wordiest_columns(table)
     attempts = {column: _scan(joined, side, start, column) for column in wordiest[:_MOST_COLUMNS]}
     scans = {column: scan for column, scan in attempts.items() if scan is not None}
     if not any(scan.changed for scan in scans.values()):

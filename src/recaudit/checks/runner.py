@@ -11,14 +11,11 @@ from recaudit.checks.definition import BundleCheck, Check, ReleaseCheck
 from recaudit.checks.finding import Finding
 from recaudit.checks.joined import JoinedBundle
 from recaudit.checks.matched import MatchedRelease
-from recaudit.checks.summary import BundleSummary, summarise
 from recaudit.checks.table import CHECKS
 from recaudit.data.release import Bundle, Release
 from recaudit.errors import RefusedError
 from recaudit.machine import usable_cores
 from recaudit.progress import Progress
-
-__all__ = ["CHECKS", "BundleSummary", "CustomCheck", "MatchedRelease", "run_checks", "summarise"]
 
 _MOST_THREADS = 4  # each holds one bundle's working arrays
 CustomCheck: TypeAlias = Callable[[Bundle], Finding | Iterable[Finding]]

@@ -48,6 +48,9 @@ class SharedWork:
         first, *others = (self.word_counts(table, name) for name in table.fields.columns)
         return sum(others, first)
 
+    def wordiest_columns(self, table: TextTable) -> list[str]:
+        return sorted(table.fields.columns, key=lambda column: -self.word_counts(table, column).nnz)
+
     def vectors(self, attribute: Attribute, column: str | None = None) -> Vectors:
         """A unit vector for each row of an attribute, or of one column of text."""
         return self.once(("vectors", attribute, column), lambda: self._make_vectors(attribute, column))

@@ -214,7 +214,7 @@ def _has_times(joined: JoinedBundle) -> bool:
 
 @bundle_check(
     "splits.temporal",
-    needs=[Need(_has_times, "this needs a training and a test split with timestamps")],
+    needs=[Need(_has_times, "this needs a training and a test split with timestamps"), needs.TIMES_DIFFER],
     compares="the splits against each other",
 )
 def temporal(joined: JoinedBundle) -> Iterator[Finding]:
@@ -238,4 +238,6 @@ def temporal(joined: JoinedBundle) -> Iterator[Finding]:
     message = "no test pair is earlier than its user's training pairs"
     if before_others := int((test.times < latest.max()).sum()):
         message += f", though {before_others:,} are earlier than another user's"
+    if untimed := int(np.isnan(test.times).sum()):
+        message += f"; {untimed:,} of {len(test):,} have no time and were not compared"
     yield passed(message)

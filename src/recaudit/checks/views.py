@@ -74,8 +74,7 @@ def _columns(joined: JoinedBundle, whole: View) -> list[View]:
     table = whole.attribute
     if not isinstance(table, TextTable):
         return []
-    wordiest = sorted(table.fields.columns, key=lambda column: -joined.cache.word_counts(table, column).nnz)
-    views = [View(whole.name, table, column) for column in wordiest]
+    views = [View(whole.name, table, column) for column in joined.cache.wordiest_columns(table)]
     return [view for view in views if _distinctive(joined, view).sum() >= LEAST_ITEMS]
 
 
@@ -161,6 +160,15 @@ def _behaviour_z(joined: JoinedBundle, view: View) -> float:
     return 0.0 if scan is None else scan.own_z
 
 
+def _ids_are_scattered(table: TextTable) -> bool:
+    """Sorting a whole table by one column, which is harmless, leaves its numbers in no order."""
+    ids = table.keys.cast(pl.Int64, strict=False)
+    if ids.has_nulls():
+        return False
+    rising = float(np.mean(np.diff(ids.to_numpy()) > 0))
+    return max(rising, 1 - rising) < _SORTED_SHARE
+
+
 def _sorted_on_its_own(joined: JoinedBundle, table: TextTable, view: View, others: list[View]) -> SortedColumn | None:
     assert view.column is not None
     if not joined.cache.once(("sorted", view), partial(_is_sorted, table.fields[view.column])):
@@ -174,7 +182,8 @@ def _sorted_on_its_own(joined: JoinedBundle, table: TextTable, view: View, other
     others_are_related = any(_behaviour_z(joined, other) >= RELATED_Z for other in others)
     if not pairs and not others_are_related:
         return None
-    return SortedColumn(view, is_certain=wordy >= _WORDY_SHARE and bool(pairs))
+    is_certain = wordy >= _WORDY_SHARE and bool(pairs) and not _ids_are_scattered(table)
+    return SortedColumn(view, is_certain)
 
 
 def _sorted_columns(joined: JoinedBundle) -> Iterator[SortedColumn]:

@@ -88,7 +88,7 @@ def command(
         seed=seed,
         ignore=shared.words(ignore) or (),
         strict=strict,
-        expect=expect,
+        expect=",".join(expect) if expect else None,
         jobs=jobs,
         device=device,
         ray=ray,

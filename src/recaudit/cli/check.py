@@ -31,7 +31,7 @@ def command(
         out=out,
         ignore=shared.words(ignore) or (),
         strict=strict,
-        expect=expect,
+        expect=",".join(expect) if expect else None,
         config=config,
         text=text,
         min_rating=min_rating,

@@ -32,13 +32,15 @@ SplitSeed = Annotated[
 Ignore = Annotated[list[str] | None, typer.Option(metavar="ID,…", help="Checks, or families of checks, to leave out.")]
 Strict = Annotated[bool, typer.Option("--strict", help="Exit with 1 on warnings too.")]
 Expect = Annotated[
-    str | None,
+    list[str] | None,
     typer.Option(metavar="users=N,items=N,pairs=N", help="A paper's stated counts, to check against the data."),
 ]
 EpochCap = Annotated[int | None, typer.Option(metavar="N", help="The logged runs' epoch cap, overruling the logs.")]
 Patience = Annotated[int | None, typer.Option(metavar="P", help="Their patience in evaluations, overruling the logs.")]
-Models = Annotated[str | None, typer.Option(metavar="A,B", help="Methods to train, such as kgin,kgrec,kgcl,lightgcn.")]
-Seeds = Annotated[str | None, typer.Option(metavar="1,2,3", help="Training seeds.  [default: 1,2,3]")]
+Models = Annotated[
+    list[str] | None, typer.Option(metavar="A,B", help="Methods to train, such as kgin,kgrec,kgcl,lightgcn.")
+]
+Seeds = Annotated[list[str] | None, typer.Option(metavar="1,2,3", help="Training seeds.  [default: 1,2,3]")]
 Epochs = Annotated[int | None, typer.Option(metavar="N", help="The epoch cap.  [default: 100]")]
 ExtendTo = Annotated[
     int | None,
@@ -61,12 +63,12 @@ def words(listed: str | list[str] | None) -> list[str] | None:
     return [word.strip() for word in joined.split(",") if word.strip()]
 
 
-def whole_numbers(listed: str | None) -> list[int] | None:
+def whole_numbers(listed: str | list[str] | None) -> list[int] | None:
     numbers = words(listed)
     if numbers is None:
         return None
     if not all(number.isdecimal() for number in numbers):
-        raise RefusedError(f"expected whole numbers separated by commas, not {listed!r}")
+        raise RefusedError(f"expected whole numbers separated by commas, not {','.join(numbers)!r}")
     return [int(number) for number in numbers]
 
 

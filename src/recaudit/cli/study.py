@@ -24,13 +24,14 @@ def command(
         typer.Option("--grid", "--set", metavar="NAME=A,B", help="Values of a setting, to choose from on validation."),
     ] = None,
     graphs: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Bundles whose graphs to use.  [default: all]")
+        list[str] | None, typer.Option(metavar="A,B", help="Bundles whose graphs to use.  [default: all]")
     ] = None,
     variants: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Some of shipped, repaired and control.  [default: all]")
+        list[str] | None, typer.Option(metavar="A,B", help="Some of shipped, repaired and control.  [default: all]")
     ] = None,
     baselines: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Closed-form references.  [default: popularity,ease,ease-text]")
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Closed-form references.  [default: popularity,ease,ease-text]"),
     ] = None,
     numbering: Annotated[str | None, typer.Option(metavar="HOW", help="The repaired numbering, as for repair.")] = None,
     metric: Annotated[

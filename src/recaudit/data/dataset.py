@@ -48,6 +48,14 @@ class NoModelInputError(RefusedError):
     """The bundle lacks the splits that any model needs."""
 
 
+def item_types(text: pl.DataFrame | None, keys: pl.Series) -> pl.Series | None:
+    """From a `type` column, or from prefixes such as model:x; None unless there are a few."""
+    types = text["type"] if text is not None and "type" in text else type_prefixes(keys)
+    if not 1 < types.drop_nulls().n_unique() <= _MOST_ITEM_TYPES:
+        return None
+    return types.fill_null("unknown")
+
+
 @dataclass(frozen=True, eq=False)
 class Facts:
     """Distinct triples in which item i is entity i."""
@@ -97,10 +105,7 @@ class Dataset:
 
     @cached_property
     def item_types(self) -> pl.Series | None:
-        types = self.text["type"] if self.text is not None and "type" in self.text else type_prefixes(self.item_keys)
-        if not 1 < types.drop_nulls().n_unique() <= _MOST_ITEM_TYPES:
-            return None
-        return types.fill_null("unknown")
+        return item_types(self.text, self.item_keys)
 
     @cached_property
     def sequences(self) -> Sequences | None:

@@ -42,8 +42,12 @@ def _usual_dates(times: Array, unit: TimeUnit) -> int:
 
 
 def time_unit(splits: Iterable[Pairs]) -> TimeUnit | None:
+    return unit_of_times(*(pairs.times for pairs in splits if pairs.times is not None))
+
+
+def unit_of_times(*parts: Array) -> TimeUnit | None:
     """The unit under which most times are dates from 1990 to 2100; None for counters and the like."""
-    spread = [pairs.times[:: len(pairs) // _TIMES_TO_JUDGE_BY + 1] for pairs in splits if pairs.times is not None]
+    spread = [part[:: len(part) // _TIMES_TO_JUDGE_BY + 1] for part in parts]
     times = np.concatenate([np.empty(0), *spread])
     counts = {unit: _usual_dates(times, unit) for unit in TICKS_PER_SECOND}
     best = max(counts, key=lambda unit: counts[unit])

@@ -12,6 +12,8 @@ from recaudit.data.release import Bundle
 from recaudit.data.sides import Attribute, CodeTable, FeatureMatrix, Graph, Owner, TextTable
 from recaudit.errors import RefusedError
 
+_CONVINCING_SHARE = 0.5  # so many names do not match by accident
+
 
 @dataclass(frozen=True, eq=False)
 class NameJoin:
@@ -31,7 +33,7 @@ class NameJoin:
     def convincing(self) -> bool:
         """Whether the matches are too many, or the names too distinctive, to be an accident."""
         listed = len(self.wanted) - self.wanted.null_count()
-        return self.matched > 0 and (2 * self.matched >= listed or not mostly_numeric(self.wanted))
+        return self.matched > 0 and (self.matched >= _CONVINCING_SHARE * listed or not mostly_numeric(self.wanted))
 
     def candidates(self, number: int) -> list[int]:
         return list((self.among == self.wanted[int(number)]).arg_true())
@@ -87,7 +89,7 @@ def best_join(columns: dict[str, pl.Series], among: pl.Series, prefer_own_number
     """Join on the column that matches most, trying looser spellings only when the exact one mostly fails."""
     joins = [_join(column, wanted, among, prefer_own_number) for column, wanted in columns.items()]
     best = max(joins, key=_distinct_matches)
-    if 2 * _distinct_matches(best) >= len(best.wanted):
+    if _distinct_matches(best) >= _CONVINCING_SHARE * len(best.wanted):
         return best
     untyped = without_type(among)
     loose = loose_spelling(among)
@@ -198,7 +200,7 @@ def text_rows(ids: IdMap, table: TextTable | CodeTable) -> tuple[Array, str]:
     else:
         by_number = positions(pl.Series(np.arange(ids.size)), pl.Series(claimed).cast(pl.Int64))
         # A table with both columns is joined by name whenever its names are these items' names.
-        names_suffice = 2 * (by_name >= 0).sum() >= (by_number >= 0).sum()
+        names_suffice = (by_name >= 0).sum() >= _CONVINCING_SHARE * (by_number >= 0).sum()
         # Of several rows with an item's name, the one that also has its number is its own.
         both_agree = (gather(table.keys, by_number) == ids.labels).fill_null(False).to_numpy()
         by_name = np.where(both_agree, by_number, by_name)

@@ -15,6 +15,7 @@ from recaudit.data.sides import Graph
 # A relation carries the interactions in any of four ways; see `_Tally.carries_interactions`.
 _NEARLY_ALL = 0.9
 _MOST = 0.5
+_LEAST_ITEMS_THAT_ARE_USERS = 0.5  # as a share, for the data to be about recommending people
 _SHARE_OF_INTERACTIONS = 0.02
 _SHARE_OF_HELD_OUT = 0.05
 _SURPLUS_DEVIATIONS = 5
@@ -229,10 +230,13 @@ def leaked_triples(bundle: Bundle, graph: Graph, codes: Array | None = None, ite
         codes = held_out_codes(bundle)
     items = items or item_entity_join(bundle, graph)
     users = user_entity_join(bundle, graph)
-    if items is not None and items.convincing and users is not None:
+    # Users can be nodes under other names, or under none. Where the data is numbered, their numbers may show it.
+    names_decide = users is not None and (users.convincing or not bundle.numbered)
+    if items is not None and items.convincing and users is not None and names_decide:
         placement = _Placement(users.entity, items.entity, may_be_accident=mostly_numeric(users.wanted))
         edges = _UserItemEdges(graph.heads, graph.tails, graph.relations, placement)
-        return _pairs_on_edges(bundle, codes, edges, placement)
+        leak = _pairs_on_edges(bundle, codes, edges, placement)
+        return leak if users.matched else replace(leak, joined="joined by name; but no user's name is an entity's")
     if bundle.numbered:
         return _leak_without_names(bundle, graph, codes)
     return Leak.unknown(len(graph), "items could not be joined to entities by name")
@@ -245,7 +249,7 @@ def leaked_social_edges(bundle: Bundle, social: Pairs | None = None, codes: Arra
     if social is None or not (bundle.users.named and bundle.items.named):
         return None
     item_as_user = bundle.users.numbers_of(bundle.items.names)
-    if (item_as_user >= 0).sum() < _MOST * len(item_as_user):
+    if (item_as_user >= 0).sum() < _LEAST_ITEMS_THAT_ARE_USERS * len(item_as_user):
         return None
     placement = _Placement(np.arange(bundle.users.size), item_as_user, mostly_numeric(bundle.users.names))
     edges = _UserItemEdges(social.left, social.right, np.zeros(len(social), np.int32), placement)

@@ -3,20 +3,17 @@
 import math
 from datetime import UTC, datetime
 
-import numpy as np
-
 from recaudit.data.arrays import Array
+from recaudit.data.dates import TICKS_PER_SECOND, unit_of_times
 from recaudit.errors import RefusedError
 
-_UNITS = (1.0, 1e-3, 1e-6, 1e-9)
-_PLAUSIBLE_SECONDS = (1e8, 1e10)  # 1973 to 2286
+_LAST_SHOWN_AS_DATE = 1e10  # seconds: the year 2286
 
 
 def seconds_per_unit(times: Array) -> float | None:
     """None where the times are not dates."""
-    typical = float(np.median(times)) if len(times) else 0.0
-    earliest, latest = _PLAUSIBLE_SECONDS
-    return next((unit for unit in _UNITS if earliest <= typical * unit < latest), None)
+    unit = unit_of_times(times)
+    return None if unit is None else 1 / TICKS_PER_SECOND[unit]
 
 
 def parse_moment(given: object, unit: float | None) -> float:
@@ -38,6 +35,6 @@ def parse_moment(given: object, unit: float | None) -> float:
 
 
 def describe_moment(moment: float, unit: float | None) -> str:
-    if unit is None or abs(moment * unit) >= _PLAUSIBLE_SECONDS[1]:
+    if unit is None or abs(moment * unit) >= _LAST_SHOWN_AS_DATE:
         return f"{moment:.15g}"
     return datetime.fromtimestamp(moment * unit, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

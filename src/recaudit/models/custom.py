@@ -34,11 +34,16 @@ def _without_test(dataset: Dataset) -> Dataset:
     def copied(by_split: Any) -> dict[str, Any]:
         return {split: deepcopy(pairs) for split, pairs in by_split.items() if split != "test"}
 
+    features, feature_matrices = deepcopy((dataset.features, dict(dataset.feature_matrices)))
     return replace(
         dataset,
         train=dataset.train.copy(),
         valid=dataset.valid.copy(),
         test=sp.csr_array(dataset.test.shape, dtype=np.float32),
+        facts=deepcopy(dataset.facts),
+        social=deepcopy(dataset.social),
+        features=features,
+        feature_matrices=feature_matrices,
         events=copied(dataset.events),
         histories=copied(dataset.histories),
         negatives=copied(dataset.negatives),

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from recaudit.data.arrays import MISSING, Array, extent, lookup, repeats
-from recaudit.data.dataset import item_fields, items_first, type_prefixes
+from recaudit.data.dataset import item_fields, item_types, items_first
 from recaudit.data.edits import ListEdit
 from recaudit.data.ids import positions
 from recaudit.data.joins import gather, number_names
@@ -86,9 +86,10 @@ def _count_changes(draft: Draft) -> int:
 
 def _shuffle(draft: Draft, graph: Graph, entities: Array, numbering: Numbering, seed: int) -> None:
     bundle = draft.bundle
-    fields = item_fields(bundle)
-    types = fields["type"] if fields is not None and "type" in fields else type_prefixes(bundle.items.labels)
+    types = item_types(item_fields(bundle), bundle.items.labels)
     donors = matched_shuffle(lookup(graph.fact_counts, entities).clip(min=0), types, seed)
+    if (entities[donors] == entities).all():
+        raise RefusedError(f"no two items of {bundle.name} are alike enough to swap entities, so it has no control")
     move = _renumber if bundle.numbered else _relink
     move(draft, graph, entities[donors], numbering)
     draft.record(

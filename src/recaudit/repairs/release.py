@@ -80,13 +80,16 @@ def _rewritten(release: Release, drafts: Sequence[Draft]) -> dict[str, bytes]:
 
 def _bring_inside(rewritten: dict[str, bytes], inventory: Inventory, release: Release) -> list[str]:
     """A file that --text or [files] names outside the release gets its repaired copy among the extras."""
-    warnings = []
+    warnings: list[str] = []
     given = {str(path) for path in release.options.text}
     inside = {path.resolve(): name for name, path in inventory.files.items()} if rewritten else {}
     for name in list(rewritten):
         path = PurePosixPath(name)
         if name in given or path.is_absolute() or ".." in path.parts:
-            moved = inside.get(release.inputs[name].resolve(), f"{EXTRAS_FOLDER}/outside/{path.name}")
+            among_extras = f"{EXTRAS_FOLDER}/outside/{path.name}"
+            if among_extras in rewritten:  # another outside file has the same name
+                among_extras = f"{EXTRAS_FOLDER}/outside/{len(warnings)}/{path.name}"
+            moved = inside.get(release.inputs[name].resolve(), among_extras)
             rewritten[moved] = rewritten.pop(name)
             warnings.append(f"the repaired {name} is {moved} in the copy; name that file in its place.")
     return warnings

@@ -25,6 +25,8 @@ def drop_overlap(draft: Draft) -> None:
         if bundle.implied_split or split in bundle.histories:
             draft.warn(f"{counted(count, f'{split} item')} repeat earlier items of their histories, and were left in.")
             continue
+        if dropped.all():
+            draft.warn(f"{split} is now empty; take its pairs from train.")
         draft.edits.dropped_pairs[split] = dropped
         draft.record("overlap", count, f"{counted(count, 'pair')} also in {' or '.join(others)} removed from {split}")
 
@@ -50,11 +52,17 @@ def _handle_graph_leaks(draft: Draft, drop: bool, reconnects: bool) -> None:
     )
 
 
+def _drop_social_leaks(draft: Draft) -> None:
+    for name, edges in draft.joined.social.items():
+        leak = leaked_social_edges(draft.bundle, edges)
+        if leak is not None and len(leak.pairs):
+            count = int(leak.triples.sum())
+            draft.edits.dropped_edges[name] = leak.triples
+            draft.record("leaks", count, f"{count:,} social edges that repeat held-out pairs removed")
+
+
 def handle_leaks(draft: Draft, drop: bool, reconnects: bool) -> None:
     """`reconnects` says that the repair moves the graph's edges onto the right items."""
     _handle_graph_leaks(draft, drop, reconnects)
-    leak = leaked_social_edges(draft.bundle)
-    if drop and leak is not None and len(leak.pairs):
-        count = int(leak.triples.sum())
-        draft.edits.dropped_edges["social"] = leak.triples
-        draft.record("leaks", count, f"{count:,} social edges that repeat held-out pairs removed")
+    if drop:
+        _drop_social_leaks(draft)

@@ -120,7 +120,9 @@ def _trials(results: Sequence[Result], metric: str) -> TableBlock:
     return TableBlock("search", "Settings tried", ["model", "settings", "fit", f"valid {metric}"], rows)
 
 
-def results_view(results: Sequence[Result], metric: str, best: str | None, settings: bool = True) -> list[Block]:
+def results_view(
+    results: Sequence[Result], metric: str, best: str | None, settings: bool = True, tuned_for: str | None = None
+) -> list[Block]:
     ranked = sorted(results, key=lambda result: -result.test[metric])
     blocks: list[Block] = [
         _scores("leaderboard", "Results; settings were chosen on validation", "model", ranked, metric, settings),
@@ -135,7 +137,10 @@ def results_view(results: Sequence[Result], metric: str, best: str | None, setti
         _warm_and_cold(ranked, metric),
         _slices("by-popularity", "Hit rate by the item's training interactions", by_popularity),
         _slices("by-type", "Hit rate by item type", by_type),
-        Fold("All metrics, and every setting that was tried", [_all_metrics(ranked), _trials(results, metric)]),
+        Fold(
+            "All metrics, and every setting that was tried",
+            [_all_metrics(ranked), _trials(results, tuned_for or metric)],
+        ),
     ]
 
 

@@ -156,6 +156,8 @@ def _one_data_set(part: BaselineResult, study: StudyResult | None) -> tuple[Tabl
     ]
     fitted = len(part.results) - len(part.challengers)
     note = f"The leading ones of {counted(fitted, 'simple model')} are shown. Intervals are 95%, over test users."
+    if any(figure.source == "trained here" for figure in figures):
+        note += " Those of trained models are over seeds too."
     if claimed:
         note += " Claimed figures are the paper's: they were not measured here, and have no interval."
     columns = ["model", "figure", part.metric, "interval", f"against {part.best}"]

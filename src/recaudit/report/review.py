@@ -40,7 +40,7 @@ def _opening(result: AuditResult) -> str:
 def _about_files(checked: CheckResult, answer: Answer) -> str:
     if answer.status == "bad":
         first_failure = next(finding for finding in checked.findings if finding.status == "fail")
-        sentences = ["The files do not all agree with each other.", answer.reasons[0]]
+        sentences = ["A check of the files failed.", answer.reasons[0]]
         sentences += [f"For example, {example}." for example in first_failure.examples[:1]]
         return " ".join([*sentences, *answer.reasons[1:FIRST_REASONS]])
     if answer.status == "good":

@@ -19,7 +19,7 @@ def orderings_sentence(orderings: Orderings) -> str:
         change = f"with the cap raised to {orderings.epoch_cap}"
     return (
         f"{len(orderings.reversed)} of {orderings.compared} orderings reversed on every seed {change}; "
-        f"coin tosses would give {orderings.by_chance:.1f}."
+        f"coin tosses would give up to {orderings.by_chance:.1f}."
     )
 
 
@@ -33,7 +33,7 @@ def cap_sentence(effect: CapEffect, caps: Sequence[int], metric: str) -> str:
         sentences.append(
             f"With a cap of {caps[-1]}, {effect.improved} of those {effect.extended} improved on validation{peaks}; "
             f"their test {metric} changed by {effect.mean_change:+.4f} on average, "
-            f"and {effect.still_truncated} reached the new cap too."
+            f"and {effect.still_truncated} are still cut off."
         )
     if effect.diverged:
         sentences.append(f"{effect.diverged} diverged.")

@@ -1,6 +1,6 @@
 """From runs to conclusions: what a repair and a longer budget change, and whether a closed form is beaten."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple, TypeAlias
 
@@ -75,7 +75,8 @@ def _count_reversals(
         chances.append(0.5 ** len(seeds))
         gaps_before = _gaps(before, one, other, seeds)
         gaps_after = _gaps(after, one, other, seeds)
-        if (gaps_before * gaps_after < 0).all():
+        means_reverse = gaps_before.mean() * gaps_after.mean() < 0
+        if means_reverse and (gaps_before * gaps_after < 0).all():
             reversals.append(_reversal(one, other, float(gaps_before.mean()), float(gaps_after.mean())))
     return Orderings(
         change=change, epoch_cap=cap, compared=len(chances), reversed=tuple(reversals), by_chance=sum(chances)
@@ -121,12 +122,13 @@ def _mean_hit_rate(runs: CellRuns, band: int) -> float:
     return float(np.mean([record.by_popularity[band].hit_rate for record in runs.records]))
 
 
-def _band_gains(cells: Cells, cap: int) -> Iterator[BandGain]:
+def _band_gains(cells: Cells, cap: int, misaligned: Collection[str]) -> Iterator[BandGain]:
     """For the right graph alone: the repaired one, or the shipped one where it needed no repair."""
     for cell, runs in cells.items():
         others = _other_variants(cells, cell)
         was_repaired = cell.variant != "repaired" and cell._replace(variant="repaired") in cells
-        if was_repaired or not others:
+        is_wrong_graph = cell.variant == "shipped" and cell.graph in misaligned
+        if was_repaired or is_wrong_graph or not others:
             continue
         for position, band in enumerate(runs.first.by_popularity):
             yield BandGain(
@@ -166,7 +168,10 @@ def _cap_effect(outcomes: Sequence[Outcome], cap: int, metric: str) -> CapEffect
     )
 
 
-def analyse(outcomes: Sequence[Outcome], caps: Sequence[int], metric: str) -> Analysis:
+def analyse(
+    outcomes: Sequence[Outcome], caps: Sequence[int], metric: str, misaligned: Collection[str] = ()
+) -> Analysis:
+    """`misaligned` names the graphs that are wrong as shipped."""
     effect = _cap_effect(outcomes, caps[0], metric)
     caps_used = caps if effect.extended else caps[:1]
     budgets = {cap: choose_cells(outcomes, cap, metric) for cap in caps_used}
@@ -178,7 +183,7 @@ def analyse(outcomes: Sequence[Outcome], caps: Sequence[int], metric: str) -> An
         summaries += [runs.summary(cap) for runs in cells.values()]
         gains += _gains(cells, cap)
         against_baseline += _against_baseline(cells, cap)
-        band_gains += _band_gains(cells, cap)
+        band_gains += _band_gains(cells, cap, misaligned)
     return Analysis(
         cells=tuple(summaries),
         gains=tuple(gains),

@@ -85,6 +85,10 @@ def _grid_points(method: str, settings: StudySettings, known: Sequence[str]) -> 
     own_axes = settings.grid.get(method)
     if isinstance(own_axes, Mapping):
         axes |= own_axes
+    elif own_axes is not None:
+        raise RefusedError(f"the grid's entry {method} must be a table of that method's settings")
+    if isinstance(axes.get("metric"), list) and len(axes["metric"]) > 1:
+        raise RefusedError("the grid can set one metric only, since scores in different metrics cannot be compared")
     choices = [values if isinstance(values, list) else [values] for values in axes.values()]
     for point in itertools.product(*choices):
         yield dict(zip(axes, point, strict=True))
@@ -92,8 +96,7 @@ def _grid_points(method: str, settings: StudySettings, known: Sequence[str]) -> 
 
 def _choose_group(matched: MatchedRelease, settings: StudySettings) -> Group:
     wanted = {matched.release.bundle(name).name for name in settings.graphs}
-    with_pairs = [group for group in matched.groups if group.reference.splits]
-    fitting = [group for group in with_pairs if wanted <= {bundle.name for bundle in group.bundles}]
+    fitting = [group for group in matched.data_sets if wanted <= {bundle.name for bundle in group.bundles}]
     if len(fitting) != 1:
         options = ", ".join(group.reference.name for group in matched.groups)
         raise RefusedError(
@@ -166,8 +169,13 @@ class _Planner:
         numbering = self.settings.numbering or best_numbering(joined).key
         shipped = self._graph_data(bundle, "shipped")
         repaired = self._graph_data(bundle, numbering)
-        in_doubt = bool(self.settings.numbering) or is_misaligned(joined)
-        misaligned = in_doubt and shipped.checksum != repaired.checksum
+        differs = shipped.checksum != repaired.checksum
+        misaligned = differs and is_misaligned(joined)
+        has_repair = misaligned or (differs and bool(self.settings.numbering))
+        if has_repair and not misaligned:
+            self.plan.notes.append(
+                f"{bundle.name} was not found misaligned; its repaired variant has the stated numbering"
+            )
         self.plan.graphs.append(
             GraphSummary(
                 name=bundle.name, misaligned=misaligned, numbering=numbering, leaked_pairs=repaired.leaked_pairs
@@ -180,7 +188,7 @@ class _Planner:
                 "are inflated; recaudit repair --drop-leaks --keep-numbering removes them"
             )
         wanted = set(self.settings.variants)
-        if "repaired" in wanted and not misaligned:  # a sound graph is its own repair
+        if "repaired" in wanted and not has_repair:  # a sound graph is its own repair
             wanted.remove("repaired")
             wanted.add("shipped")
         for variant, dataset in (("shipped", shipped), ("repaired", repaired), ("control", repaired)):
@@ -210,7 +218,9 @@ class _Planner:
         if names is None:
             names = tuple(name for name in _USUAL_BASELINES if not missing_data(name, self.base))
         for name in dict.fromkeys([*names, *among_models]):
-            if missing := missing_data(name, self.plan.baseline_data):
+            if self.plan.graphs and self.plan.baseline_data is self.base and uses_graph(name):
+                self.plan.notes.append(f"left out: {name} needs a graph, and every graph holds held-out pairs")
+            elif missing := missing_data(name, self.plan.baseline_data):
                 self.plan.notes.append(f"left out: {missing}")
             else:
                 self.plan.baselines.append(name)

@@ -18,6 +18,7 @@ _QUESTION = "Do the files agree?"
 _FAMILIES_OF_DOUBT = ("alignment.", "encodings.")  # a warning of theirs is a disagreement not proved, not untidiness
 _SIDE_CHECKED_BY_NAME = {"alignment.item-entity": "graph", "alignment.features": "features", "alignment.text": "text"}
 _MOST_COMPARISONS = 3
+_MOST_MESSAGES = 3
 _MOST_NAMES = 3
 
 
@@ -47,13 +48,16 @@ def _sentences(findings: Sequence[Finding], checked: CheckResult) -> list[str]:
     sentences = []
     for alike in by_check.values():
         first_bundle, *other_bundles = dict.fromkeys(finding.bundle for finding in alike)
-        sentence = "; ".join(finding.message for finding in alike[:_MOST_NAMES] if finding.bundle == first_bundle)
+        messages = [finding.message for finding in alike if finding.bundle == first_bundle]
+        sentence = "; ".join(messages[:_MOST_MESSAGES])
+        if len(messages) > _MOST_MESSAGES:
+            sentence += f"; and {len(messages) - _MOST_MESSAGES} more"
         context = f"Checking {alike[0].compared}" if alike[0].compared else "Checking the files"
         if first_bundle and len(checked.bundles) > 1:
             context += f" in {first_bundle}"
         sentence = f"{context}: {sentence}"
         if other_bundles:
-            sentence += f" (likewise {listed(other_bundles, _MOST_NAMES)})"
+            sentence += f" (this check also flags {listed(other_bundles, _MOST_NAMES)})"
         sentences.append(f"{sentence}.")
     return shortened(sentences)
 

@@ -206,6 +206,7 @@ class BaselineComparison:
         reruns = rerun_where_warned(
             rerun_for, self.joined, self.selector, baselines[best].result, self.metric, request.seed
         )
+        searched_metric = self.selector.options.metric
         return BaselineResult(
             dataset=self.dataset.name,
             synthetic=self.release.synthetic,
@@ -220,6 +221,7 @@ class BaselineComparison:
             claims=tuple(claims),
             paper=paper_verdict,
             reruns=tuple(reruns),
+            tuned_for=None if searched_metric == self.metric else searched_metric,
             text_study=text_study,
             notes=(*self.dataset.notes, *self.notes),
         )

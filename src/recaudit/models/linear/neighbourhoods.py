@@ -55,9 +55,12 @@ class _ItemNeighbourhood(Baseline):
             return wanted, self.search(likes, likers, values)
 
         key = (type(self), *(value for name, value in values.items() if name != "neighbours"))
-        if work.shared(key, searched)[0] < wanted:
+        kept, weights = work.shared(key, searched)
+        if kept < wanted:
+            del weights  # before the larger search
             work.forget(key)
-        return ItemWeights(strongest_entries(work.shared(key, searched)[1], wanted), notes=notes)
+            kept, weights = work.shared(key, searched)
+        return ItemWeights(strongest_entries(weights, wanted), notes=notes)
 
     def cost(self, dataset: Dataset) -> Cost:
         lengths = np.diff(dataset.train.indptr).astype(float)

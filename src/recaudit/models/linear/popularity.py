@@ -22,7 +22,15 @@ def _event_times(dataset: Dataset) -> Array | None:
     return None if dataset.sequences is None else dataset.sequences.times
 
 
-TIMES = Requirement("a time for each interaction", _event_times)
+def _times_for_every_fit(dataset: Dataset) -> Array | None:
+    """A refit takes in the validation pairs, which need times too."""
+    times = _event_times(dataset)
+    if times is None or _event_times(dataset.for_last_fit(undo_carving=False)) is None:
+        return None
+    return times
+
+
+TIMES = Requirement("a time for each interaction", _times_for_every_fit)
 
 
 def _ages_in_days(times: Array) -> tuple[Array, tuple[str, ...]]:

@@ -106,12 +106,12 @@ class Grid:
             if position in group and setting.ladder[0] == 0:
                 yield (*point[:position], 0, *point[position + 1 :])
 
-    def at_limit(self, point: Point) -> list[str]:
+    def at_limit(self, values: Values) -> list[str]:
         """The settings that stand at an end of their ladder although they could go further."""
         names = []
-        for name, setting, rung in self._rungs(point):
-            is_end = rung in (0, len(setting.ladder) - 1)
-            if setting.is_searched and is_end and setting.ladder[rung] not in (0, setting.least, setting.most):
+        for name, setting in self.settings.items():
+            is_end = values[name] in (setting.ladder[0], setting.ladder[-1])
+            if setting.is_searched and is_end and values[name] not in (0, setting.least, setting.most):
                 names.append(name)
         return names
 

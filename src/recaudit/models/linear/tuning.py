@@ -26,6 +26,7 @@ from recaudit.models.linear.workspace import Workspace
 from recaudit.wording import counted
 
 DROPPED_NOTE = "tuned only coarsely, being far behind another model on validation"
+_COARSE_SEARCH_NOTE = "the search that chose these settings took coarse steps only"
 _CLEAR_LOSER = 0.8  # of the best other model's score: fine steps and further finalists seldom gain a tenth
 _LAST_FIT_NOTES = {
     "train": "refitted on all of train after the settings were chosen",
@@ -87,12 +88,13 @@ class Tuner:
         scores = confirm(self.grid, estimates, lambda point: self._confirm(self.grid.values(point)), finalists)
         if shortcuts.are_taken:
             self._notes.append(self._describe_shortcuts(len(scores)))
-        self._notes += [f"{name} is at the end of its range" for name in self.grid.at_limit(best_of(scores))]
         return self._finish()
 
     def adopt(self, earlier: Result) -> Scored:
         """Take the settings that an earlier search chose, such as one with this model's approximation."""
         self._trials += [trial.model_copy(update={"exact": False}) for trial in earlier.search]
+        if DROPPED_NOTE in earlier.notes:
+            self._notes.append(_COARSE_SEARCH_NOTE)
         self._confirm(self.values_of(earlier.params))
         return self._finish()
 
@@ -157,7 +159,8 @@ class Tuner:
         if self._best is None or trial.score > self._best.score:
             cost = self.model.cost(dataset)
             test = None
-            if self.last_work is self.work and cost.fit > cost.user * dataset.n_users:
+            fitting_again_costs_more = cost.fit > cost.user * dataset.n_users
+            if self.last_work is self.work and fitting_again_costs_more:
                 test = evaluate(scorer, dataset, dataset.protocol, "test")
             self._best = _Finalist(values, trial.score, valid, test, _notes_of(scorer))
         return trial.score
@@ -176,6 +179,7 @@ class Tuner:
         if best is None:
             raise self._refusals[0] if self._refusals else RefusedError("no setting gave a usable model")
         notes = [*best.notes, *self._notes]
+        notes += [f"{name} is at the end of its range" for name in self.grid.at_limit(best.values)]
         if self._refusals:
             notes.append(
                 f"{counted(len(self._refusals), 'fit')} had no inverse that passed its check, and did not count"

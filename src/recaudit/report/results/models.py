@@ -31,6 +31,7 @@ class BaselineResult(Output):
     must_win: bool = False
     paper: PaperVerdict | None = None
     reruns: tuple[Rerun, ...] = ()
+    tuned_for: str | None = None  # the metric of the searches, if an earlier audit made them for another
 
     @property
     def ok(self) -> bool:
@@ -42,7 +43,7 @@ class BaselineResult(Output):
     def _blocks(self) -> list[Block]:
         blocks = [
             *labelled(self.synthetic, *self.notes),
-            *model_views.results_view(self.results, self.metric, self.best),
+            *model_views.results_view(self.results, self.metric, self.best, tuned_for=self.tuned_for),
             model_views.comparisons_table("comparisons", self.comparisons),
             Bullets([standing.sentence() for standing in self.standings]),
             Bullets([rerun.sentence() for rerun in self.reruns]),
