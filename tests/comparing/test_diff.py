@@ -339,3 +339,21 @@ def test_a_release_without_interactions_can_be_compared(tmp_path):
     }
     recaudit.check(write(tmp_path / "lists", files), out="checked")
     assert recaudit.diff("checked", "lists", exact=True).ok
+
+
+def test_a_window_that_collapses_has_not_slid(against_yesterday):
+    one_row_a_day = (
+        LOG.filter(between(0, 100)).head(120).with_columns(timestamp=START + (100 + pl.int_range(120)) * DAY)
+    )
+    assert "diff.rows" in failures(against_yesterday(one_row_a_day))
+
+
+def test_other_edges_in_the_same_number_warn(clean, kgat):
+    edit(kgat / "kg_final.txt", lambda old: [f"0 0 {ITEMS + 40}", *old[1:]])
+    assert "not the same edges" in only(recaudit.diff(clean, kgat), "diff.coverage", "warn").message
+
+
+def test_a_check_kept_inside_a_release_is_not_taken_for_the_release(yesterday, tmp_path):
+    today = export(YESTERDAY.head(5000), tmp_path / "today")
+    shutil.copytree(yesterday / "checked", today / "check")
+    assert not recaudit.diff(yesterday / "release", today).ok

@@ -14,6 +14,7 @@ STALE_EMBEDDINGS = "embeddings, indexes and caches made from the old release no 
 # Some ids, such as `film12` and `book12`, differ only in what elsewhere is spelling. The old release shows how often.
 _TIMES_THE_USUAL_LOOKALIKES = 3
 _LEAST_RESPELLED_SHARE = 0.01  # of the added ids
+_LEAST_TELLING_LOOKALIKES = 3  # fewer can be chance, unless the old ids are gone
 _LEAST_TELLING_GAIN = 20  # rows; in a tiny release a handful is a large share
 _MOST_IN_ONE_SITTING = 100  # rows that an ordinary user may add at once
 _LEAST_MOVED_SHARE = 0.05  # of the ids whose history changed; fewer can match another's by chance
@@ -59,6 +60,14 @@ def spelling(versions: Versions) -> Iterator[Finding]:
         respelled = _respelled(ids)
         if respelled.is_empty():
             yield passed(f"no {owner} id is spelled differently", data={"owner": owner})
+            continue
+        if (
+            len(respelled) < _LEAST_TELLING_LOOKALIKES
+            and respelled.join(ids.lost, left_on="key_old", right_on="key").is_empty()
+        ):
+            old, new = (versions.name_of(owner, key) for key in respelled.select("key_old", "key").row(0))
+            message = f"the new {owner} {new!r} looks like {old!r}, which is still there"
+            yield concluded("warn", message, violations=len(respelled) * ids.step, data={"owner": owner})
             continue
         examples = [
             f"{versions.name_of(owner, old)!r} is now {versions.name_of(owner, new)!r}"

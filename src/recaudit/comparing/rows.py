@@ -12,6 +12,7 @@ from recaudit.data.release import SPLITS, UNSPLIT
 from recaudit.wording import counted
 
 _LEAST_TELLING_NULLS = 10  # among a handful of added rows, most can lack a value by chance
+_LEAST_WINDOW_SHARE = 0.25  # of its earlier rows; quiet days do not shrink a window further
 
 
 def fingerprints(versions: Versions) -> Iterator[Finding]:
@@ -48,8 +49,12 @@ def rows(versions: Versions) -> Iterator[Finding]:
     details = []
     if versions.period is None:
         details.append("without dates on both sides these are net counts, and a sliding window counts as a loss")
+    status = graded(lost_share, versions.settings.lost_rows)
+    if aged_out and versions.new.total_rows < _LEAST_WINDOW_SHARE * versions.old.total_rows:
+        status = "fail"
+        details.append("a window that slides keeps about its size; most of this one is missing")
     yield concluded(
-        graded(lost_share, versions.settings.lost_rows),
+        status,
         f"{', '.join(parts)}: {versions.old.total_rows:,} rows became {versions.new.total_rows:,}",
         violations=lost,
         details=tuple(details),
@@ -63,6 +68,9 @@ def pairs(versions: Versions) -> Iterator[Finding]:
         return
     turnover = versions.pairs
     step = turnover.step
+    if not versions.old.total_rows:
+        yield skipped("the old release has no interactions")
+        return
     if not len(turnover.due):
         yield skipped("the two share no period, so no pair can be followed")
         return

@@ -69,6 +69,10 @@ def _coverage_finding(
         aged_out_share = share(versions.aged_out_rows, versions.old.total_rows)
         if share(old.edges - new.edges, old.edges) > limit + aged_out_share:
             status = "fail"
+        has_changed = versions.old.content.get(name) != versions.new.content.get(name)
+        if old.edges == new.edges and has_changed and not versions.only_ids_differ:
+            message += ", but they are not the same edges"
+            status = "warn" if status == "pass" else status
     return concluded(status, message, data={"source": name, "old": old.coverage, "new": new.coverage})
 
 

@@ -36,9 +36,9 @@ def stored_check_at(given: object) -> Path | None:
     if not isinstance(given, str | os.PathLike):
         return None
     path = Path(given)
-    if path.is_dir():
+    if path.is_dir() and is_output_folder(path):
         candidates = [path / _CHECK_FILE, path / "check" / _CHECK_FILE]  # the second is an audit's
-        return next((file for file in candidates if file.is_file() and is_output_folder(file.parent)), None)
+        return next((file for file in candidates if file.is_file()), None)
     if path.is_file() and (path.name == _CHECK_FILE or _is_our_json(path)):
         return path
     return None
