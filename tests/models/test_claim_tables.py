@@ -173,3 +173,31 @@ def test_the_shipped_table_tells_its_graphs_apart():
     assert max(figures, key=figures.get) == ("KGCL (homo)", "recall@10")
     assert ("LightGCN", "ndcg@10") in figures
     assert published_table("my-plan.toml") is None
+
+
+def test_another_data_sets_models_are_left_out_though_no_figure_conflicts(read):
+    table = read("## Shop\n\n|m|HR@10|\n|A|0.1|\n\n## Toys\n\n|m|HR@10|\n|B|0.9|\n")
+    assert values(table) == {("A", "hit_rate@10"): 0.1}
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Dataset,Model,HR@10\nShop,A,0.85\nToys,A,12.51\nMusic,A,7.02\n", "Results (%)\n\n|Model|HR@10|\n|A|0.85|\n"],
+)
+def test_percentages_below_one_are_known_from_the_rest_of_their_table(read, text):
+    assert values(read(text)) == {("A", "hit_rate@10"): 0.0085}
+
+
+def test_a_caption_about_gains_does_not_make_shares_percentages(read):
+    assert values(read("Results and gains (%)\n\n|Model|HR@10|\n|A|0.0851|\n")) == {("A", "hit_rate@10"): 0.0851}
+
+
+def test_an_improved_model_is_not_a_row_of_gains(read):
+    table = read("Model,HR@10\nGCN,0.1\nImproved GCN,0.2\nImprovement,1.0\n")
+    assert {figure.model for figure in table.figures} == {"GCN", "Improved GCN"}
+
+
+def test_a_blank_cell_between_spaces_is_refused(read):
+    with pytest.raises(recaudit.InputError, match="fewer cells") as refusal:
+        read("Model  HR@10  NDCG@10\nPop           0.061\nNet    0.352  0.204\n")
+    assert refusal.value.line == 2

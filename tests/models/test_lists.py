@@ -182,3 +182,14 @@ def test_a_model_wins_only_if_it_beats_every_baseline(clean):
     assert (result.best, result.comparisons[0].verdict) == ("ease", "better")
     (standing,) = result.standings
     assert (standing.verdict, standing.deciding.against, result.ok) == ("worse", "popularity", False)
+
+
+def test_a_rank_column_may_have_a_longer_name(clean, popular_lists):
+    renamed = popular_lists.reverse().rename({"rank": "predicted_position"})
+    assert evaluated(clean, renamed).results[0].test == evaluated(clean, popular_lists).results[0].test
+
+
+def test_lists_too_short_for_the_metric_are_counted(clean, popular_lists):
+    cut = popular_lists.filter((pl.col("user_id") >= 7) | (pl.col("rank") <= 3))
+    assert f"7 of {USERS} test users have a list too short" in notes(clean, cut)
+    assert "too short" not in notes(clean, popular_lists)

@@ -12,7 +12,7 @@ from recaudit.errors import InputError
 from recaudit.evaluation.metrics import METRICS, metric_kind, parse_metric
 from recaudit.evaluation.paper_tables.arrangements import FigureCollector
 from recaudit.evaluation.paper_tables.cells import MOST_CELLS, CellGrid, TextCell, grids_of, plain_text, rectangular
-from recaudit.evaluation.paper_tables.figures import Figure
+from recaudit.evaluation.paper_tables.figures import Figure, says_percent
 from recaudit.evaluation.paper_tables.parts import for_this_data
 from recaudit.formats.containers.packing import read_bytes
 from recaudit.formats.frames import as_table
@@ -73,9 +73,9 @@ def _without_gains(figures: Sequence[Figure], notes: list[str]) -> list[Figure]:
     """A row of gains under any name has plus signs, or is the one row that is all in per cent."""
     gains = {figure.model for figure in figures if figure.printed.startswith("+")}
     in_per_cent = [figure.model for figure in figures if figure.printed.endswith("%")]
-    unsigned = {figure.model for figure in figures if "%" not in figure.printed}
-    if len(in_per_cent) > 1 and len(set(in_per_cent)) == 1 and len(unsigned) > 1:
-        gains |= set(in_per_cent) - unsigned
+    without_per_cent = {figure.model for figure in figures if "%" not in figure.printed}
+    if len(in_per_cent) > 1 and len(set(in_per_cent)) == 1 and len(without_per_cent) > 1:
+        gains |= set(in_per_cent) - without_per_cent
     if gains:
         notes.append(f"the table's {listed(sorted(gains))}: taken for gains over other rows, and passed over")
     return [figure for figure in figures if figure.model not in gains]
@@ -113,10 +113,23 @@ def _are_percentages(figures: Sequence[Figure], shown: str) -> bool:
     return True
 
 
-def _as_shares(figures: Sequence[Figure], shown: str, notes: list[str]) -> list[Figure]:
-    all_percentages = _are_percentages(figures, shown)
+def _why_percentages(figures: Sequence[Figure], in_file: Sequence[Figure], shown: str) -> str | None:
+    """A hard data set's percentages can all be below 1, so the rest of their table counts too."""
+    tables = {figure.table for figure in figures}
+    whole = [figure for figure in in_file if figure.table in tables]
+    if _are_percentages(figures, shown) or _are_percentages(whole, shown):
+        return "most of the table's figures are above 1"
+    # Beside figures with more decimals, a caption's % is about the gains.
+    if whole and all(says_percent(figure.caption) and figure.rounding >= _COARSEST_ROUNDING for figure in whole):
+        return "the table's caption has a %"
+    return None
+
+
+def _as_shares(figures: Sequence[Figure], in_file: Sequence[Figure], shown: str, notes: list[str]) -> list[Figure]:
+    reason = _why_percentages(figures, in_file, shown)
+    all_percentages = reason is not None
     if all_percentages:
-        notes.append("most of the table's figures are above 1, so all were read as percentages")
+        notes.append(f"{reason}, so all were read as percentages")
     shares = []
     for figure in figures:
         scale = 100 if all_percentages or figure.is_percentage else 1
@@ -153,8 +166,8 @@ def read_paper_table(source: Any, data_names: Sequence[str]) -> PaperTable:
         cause = "not among recaudit's metrics, or without a cut-off such as @20"
         notes.append(f"the table's {listed(passed_over)}: {cause}; passed over")
     figures = [figure for figure in reader.figures if figure.metric not in in_doubt]
-    figures = _without_gains(figures, notes)
-    figures = for_this_data(figures, data_names, shown, notes)
-    figures = _as_shares(figures, shown, notes)
+    in_file = _without_gains(figures, notes)
+    figures = for_this_data(in_file, data_names, shown, notes)
+    figures = _as_shares(figures, in_file, shown, notes)
     published = next((table for table in _PUBLISHED.values() if str(table.path) == shown), None)
     return PaperTable(tuple(figures), tuple(notes), published)

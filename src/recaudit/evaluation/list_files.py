@@ -23,7 +23,8 @@ from recaudit.formats.table import Table
 from recaudit.formats.tablefile import read_table
 
 _TREC = ("user", "q0", "item", "rank", "score", "run")
-_RANK_NAMES = ("rank", "ranking", "position", "pos", "predictedrank", "predrank")
+_RANK_NAMES = ("rank", "ranking", "position", "pos")
+_RANK_ENDINGS = ("rank", "ranking", "position")  # as in pred_rank and item_position
 _SCORE_NAMES = (
     "score",
     "scores",
@@ -87,6 +88,18 @@ def _is_score_name(name: str) -> bool:
     return name in _SCORE_NAMES or any(part in name for part in _SCORE_NAME_PARTS)
 
 
+def _rank_columns(table: Table) -> list[str]:
+    names = {column: bare_name(column) for column in table.header if not table.frame[column].dtype.is_nested()}
+    plain = [column for column, name in names.items() if name in _RANK_NAMES]
+    return plain or [
+        column
+        for column, name in names.items()
+        if name.endswith(_RANK_ENDINGS)
+        and not any(part in name for part in _TRUTH_NAME_PARTS)
+        and not _holds_fractions(table.frame[column])  # a PageRank is no place in a list
+    ]
+
+
 def _holds_fractions(column: pl.Series) -> bool:
     if column.dtype.is_nested():
         return False
@@ -119,13 +132,14 @@ def _find_columns(table: Table, notes: list[str]) -> _Columns:
     if not table.has_header and len(table.header) > 2:
         table.refuse("needs a header such as user_id,item_id,rank, or TREC's six columns")
 
-    ranks = [column for column in table.header if bare_name(column) in _RANK_NAMES]
+    ranks = _rank_columns(table)
     if len(ranks) > 1:
         table.refuse(f"{' and '.join(ranks)} could each be the rank; keep one")
     figures = [
         column
         for column in table.header
         if (_is_score_name(bare_name(column)) or bare_name(column) in _SCORE_OR_TRUTH_NAMES)
+        and column not in ranks
         and not table.frame[column].dtype.is_nested()
     ]
     user, item = pair_columns(replace(table, frame=table.frame.drop(ranks + figures)), Columns(), notes)

@@ -88,6 +88,13 @@ class _ListEvaluation:
             notes.append(f"{absent:,} of {len(self.task.users):,} test users have no list and score 0")
         return notes
 
+    def short_note(self, metric: str) -> str | None:
+        lengths = self.scorer.lengths[self.task.users]
+        short = np.count_nonzero((lengths > 0) & (lengths < depth_for(metric)))
+        if self.ranks_everything or not short:
+            return None
+        return f"{short:,} of {len(lengths):,} test users have a list too short for {metric}, and lose those places"
+
     def validation_ranks(self) -> Ranks | None:
         if not self.ranks_validation_items or self.protocol.negatives is not None:
             return None
@@ -142,6 +149,8 @@ def score_lists(name: str, lists: RankedLists, dataset: Dataset, metric: str) ->
             f"its longest list has {lists.longest} items, too few for {metric}; give longer lists or another --metric"
         )
     faults = [tie_note(lists), chance_note(test, metric), shift_note(lists, evaluation.task), objection]
+    if test.depth is not None:
+        faults.append(evaluation.short_note(metric))
     if objection is None and dataset.protocol.negatives is None:
         faults.append(sample_top_note(lists, evaluation.task, test))
     notes = (*evaluation.notes(), *filter(None, faults))

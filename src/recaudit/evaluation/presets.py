@@ -11,7 +11,7 @@ from recaudit.data.release import UNSPLIT, Bundle
 from recaudit.data.resplitting import holdout_shown_by_times
 from recaudit.errors import RefusedError
 
-_MOST_NEGATIVES = 10**9
+_MOST_NEGATIVES_PER_USER = 10**9
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,8 @@ def _negatives_settings(given: int | str) -> dict[str, object]:
     if text in ("none", "shipped"):
         return {"negatives": None if text == "none" else text, "sampling": "uniform"}
     count, _, sampling = text.partition(":")
-    is_count = count.isascii() and count.isdecimal() and len(count) <= len(str(_MOST_NEGATIVES))
-    if not is_count or not 0 < int(count) <= _MOST_NEGATIVES or sampling not in ("", "uniform", "popularity"):
+    is_count = count.isascii() and count.isdecimal() and len(count) <= len(str(_MOST_NEGATIVES_PER_USER))
+    if not is_count or not 0 < int(count) <= _MOST_NEGATIVES_PER_USER or sampling not in ("", "uniform", "popularity"):
         raise RefusedError(f"--negatives takes a number such as 99 or 100:popularity, shipped or none, not {given!r}")
     return {"negatives": int(count), "sampling": sampling or "uniform"}
 

@@ -185,8 +185,10 @@ class FigureCollector:
     shown: str
     figures: list[Figure] = field(default_factory=list)
     passed_over: list[str] = field(default_factory=list)  # metrics that recaudit lacks, or that lack their cut-off
+    tables_read: int = 0
 
     def read(self, grid: CellGrid) -> None:
+        self.tables_read += 1
         for at, row in enumerate(grid.rows):
             if {"model", "metric", "value"} <= {_role(text) for text in _texts(row)}:
                 self._read_a_figure_per_row(grid, at)
@@ -264,6 +266,8 @@ class FigureCollector:
             is_percentage=number.has_percent_sign or any(map(says_percent, (heading, *headings))),
             printed=cell.text,
             line=cell.line,
+            table=self.tables_read,
+            caption=title,
             mask=labels.by_role.get("mask"),
             data_set=labels.by_role.get("data", ""),
             backbone=labels.by_role.get("backbone", ""),

@@ -9,6 +9,7 @@ from itertools import groupby
 from typing import TypeAlias
 
 from recaudit.errors import InputError
+from recaudit.evaluation.paper_tables.figures import is_derived
 
 MOST_CELLS = 20_000
 _WIDEST_SPAN = 100
@@ -49,6 +50,7 @@ _SUPERSCRIPT = re.compile(r"(?<=\d)[\s}$*]*(?:(?:\^|\\textsuperscript)(?:\{[^{}]
 _SECOND_NUMBER = re.compile(
     rf"(?<=\d)[\s{{}}$*]*(?:_|<sub>|\\[a-zA-Z]+|[{_ARROWS}])[\s{{}}$]*[-+±]?\s*(?:\d*\.\d+\s*%?|\d+\s*%)"
 )
+_FIGURE = re.compile(r"\W*\d*\.\d")
 _MARKDOWN_RULE = re.compile(r"[\s|:]*-[-\s|:]*")
 
 
@@ -157,11 +159,22 @@ def _markdown_grids(text: str) -> list[CellGrid]:
 def _spaced_row(line: str, number: int) -> Row:
     """A word that follows the first is part of the model's name, unless the row has no figure."""
     words = line.split()
-    first_figure = next((at for at, word in enumerate(words) if re.match(r"\W*\d*\.\d", word)), 0)
+    first_figure = next((at for at, word in enumerate(words) if _FIGURE.match(word)), 0)
     if first_figure > 1 and not any("@" in word for word in words):
         cells = re.split(r"\s{2,}", line.strip())
         words = cells if len(cells) > 1 else [" ".join(words[:first_figure]), *words[first_figure:]]
     return [TextCell(plain_text(word), number) for word in words]
+
+
+def _spaced_grid(text: str, shown: str) -> CellGrid:
+    """Spaces do not show which cell of a short row is blank, so such a row is refused."""
+    rows = [_spaced_row(line, number) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    with_figures = [row for row in rows[1:] if any(_FIGURE.match(cell.text) for cell in row)]
+    width = max(map(len, with_figures), default=0)
+    for row in with_figures:
+        if len(row) < width and not is_derived(row[0].text):
+            raise InputError("has fewer cells than other rows; put - where a figure is missing", shown, row[0].line)
+    return CellGrid(rows)
 
 
 def _delimited_grid(text: str, shown: str) -> CellGrid:
@@ -171,7 +184,7 @@ def _delimited_grid(text: str, shown: str) -> CellGrid:
         if sum(separator in line for line in lines) > len(lines) / 2 or f"sep={separator}" in lines[:1]:
             break
     else:
-        return CellGrid([_spaced_row(line, number) for number, line in enumerate(text.split("\n"), 1)])
+        return _spaced_grid(text, shown)
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     try:
         return CellGrid([[TextCell(plain_text(cell), reader.line_num) for cell in row] for row in reader])

@@ -16,7 +16,8 @@ _CUTOFF = re.compile(r"(?:@|\b[kKnN]\s*=\s*|\b[tT]op[-\s@]*)([1-9]\d{0,8})\b")
 _UNSTATED_CUTOFF = re.compile(r"\s*@\s*[kKnN]$")
 _DERIVED = re.compile(
     r"[\W_]*(?:(?:rel\w*|avg|av\w+|abs\w*|our)\W*)?"
-    r"(?:(?:impro?v|p\W?val|vs\b|Δ).*|(?:impr?|ri|gains?|delta|diff|lift|boost|increase)(?:[\s.(%].*)?)"
+    r"(?:(?:impro?v(?!ed (?!by|over)[a-z])|p\W?val|vs\b|Δ).*"
+    r"|(?:impr?|ri|gains?|delta|diff|lift|boost|increase)(?:[\s.(%].*)?)"
     r"|(?:total|sum|average|avg|mean|std|sd)\.?|%",
     re.IGNORECASE,
 )
@@ -31,6 +32,8 @@ class Figure:
     is_percentage: bool
     printed: str
     line: int
+    table: int = 0  # which of the file's tables
+    caption: str = ""
     mask: str | None = None
     data_set: str = ""  # from a column that is called so
     backbone: str = ""  # from columns that say which form of the model this is

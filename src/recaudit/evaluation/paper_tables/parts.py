@@ -94,7 +94,7 @@ def _of_named_data_set(figures: list[Figure], data_names: Sequence[str], shown: 
 
 
 def _under_heading_for_data(figures: list[Figure], data_names: Sequence[str], notes: list[str]) -> list[Figure]:
-    chosen = _naming_the_data(_telling_labels(_conflicting(figures)), data_names)
+    chosen = _naming_the_data(_telling_labels(_conflicting(figures) or figures), data_names)
     if chosen is None:
         return figures
     notes.append(f"the table has several parts; the figures under {chosen} were used")
