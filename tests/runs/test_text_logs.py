@@ -5,6 +5,7 @@ from builders import write
 from runs.log_builders import PEAKED, PEAKS_LATER, RISING, kinds, log, loop, run_of, runs_of, settings
 
 import recaudit
+from recaudit.runs.arguments import RunArguments
 
 STOP = "Early stopping"
 LINE = "Epoch {e} loss {loss} | valid recall@20={o} ndcg@20={v}"
@@ -448,3 +449,31 @@ def test_a_best_so_far_that_stands_still_does_not_show_that_nothing_was_learned(
     falling = sorted(PEAKED, reverse=True)
     run = run_of(tmp_path, log(settings(), loop("epoch {e}\nBest Result:\nRecall@20: {best}", falling)))
     assert (len(run.curve), kinds(run)) == (len(falling), [])
+
+
+def test_a_stated_cutoff_is_not_the_start_of_another(tmp_path):
+    run = run_of(tmp_path, log(loop("Epoch {e} loss {loss} | valid recall@50={v}")), metric="recall@5")
+    assert any("has no such score" in assumption for assumption in run.assumed)
+
+
+def test_a_stated_direction_leaves_a_known_score_alone(tmp_path):
+    assert run_of(tmp_path, log(settings(patience=3), loop(ONE_SCORE), STOP), direction="min").best_epoch == 4
+
+
+def test_nan_between_evaluations_is_no_divergence(tmp_path):
+    every_other = [value for score in PEAKED for value in (score, float("nan"))]
+    assert run_of(tmp_path, log(settings(14), loop(ONE_SCORE, every_other, every_other))).verdict != "diverged"
+
+
+@pytest.mark.parametrize(
+    "listed",
+    [
+        "lr_scheduler:\n  name: plateau\n\n  patience: 2\nepochs: 50\npatience: 9",
+        "{'epochs': 50, 'scheduler': {'args': {'factor': 0.5}, 'patience': 2}, 'patience': 9}",
+        '"scheduler": {\n"args": {\n"factor": 0.5\n},\n"patience": 2\n},\n"epochs": 50,\n"early_stop": 9',
+    ],
+)
+def test_a_schedulers_patience_is_not_the_runs(listed):
+    arguments = RunArguments.from_lines(listed.splitlines())
+    assert (arguments.cap, arguments.patience) == (50, 9)
+    assert "2" not in arguments.values.values()

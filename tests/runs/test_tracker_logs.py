@@ -11,6 +11,8 @@ from runs.log_builders import PEAKED, PEAKS_LATER, RISING, log, loop, run_of, ru
 
 import recaudit
 from recaudit.runs.finder import find_logs
+from recaudit.runs.logged import LoggedRun
+from recaudit.runs.scalars import Scalar, ScalarName, histories_of
 
 TEXT = log(
     settings(patience=3), loop("Epoch {e} loss {loss} dev=[hr@5: {v}] test=[hr@5: {o}]", gain="new best"), "Early stop"
@@ -166,3 +168,12 @@ def test_damaged_logs_of_every_kind_give_a_result_or_a_clear_error(tmp_path):
             assert name in str(error)
             outcomes.add("error")
     assert outcomes == {"result", "error"}
+
+
+def test_a_closing_score_logged_twice_is_not_two_runs():
+    scalars = {
+        ScalarName("val_ndcg"): [Scalar(epoch, value) for epoch, value in enumerate(PEAKED)],
+        ScalarName("test_ndcg"): [Scalar(6, 0.25), Scalar(6, 0.26)],
+    }
+    (history,) = histories_of(LoggedRun("tensorboard", "events"), scalars)
+    assert list(history.series[0].points.values()) == PEAKED

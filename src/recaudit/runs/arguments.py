@@ -1,7 +1,7 @@
 """A run's settings, from the lines that list them or from an arguments file beside the log."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
@@ -44,8 +44,9 @@ _ALONE = re.compile(
     r"(?P<value>\[[^\[\]]*+\]|\"\w+\(k=\d+\)\"|[^\s:=|]*?)[\s,|}]*+"
 )
 _SURELY_A_DUMP = re.compile(r"namespace\(|^hyperparameter:|'(?:optimizer|model|data)': \{")
-_SCHEDULER_BLOCK = re.compile(r"""scheduler\w{0,20}['"]?: ?\{[^{}]{0,300}\}""")
+_SCHEDULER_BLOCK = re.compile(r"""scheduler\w{0,20}['"]?: ?\{(?:[^{}]|\{[^{}]{0,300}\}){0,300}\}""")
 _SCHEDULER_OPENS = re.compile(r"""scheduler\w{0,20}['"]?: ?\{$""")
+_SCHEDULER_HEADING = re.compile(r"scheduler\w{0,20}:\s*$")
 _CAP_IN_WORDS = re.compile(r"(?i)\btrain\w* (?:\w+ )?for (\d+) epochs")
 _GRID_POINT = re.compile(r"Parameters: ?\[(?P<keys>[^\]]*)\]=\((?P<values>.*)\)")
 _FEWEST_PAIRS_IN_A_DUMP = 5
@@ -92,6 +93,20 @@ def _first_name(values: list[str]) -> str | None:
     return next((name for name in names if name.lower() not in _NO_NAME), None)
 
 
+def _without_schedulers(lines: Iterable[str]) -> Iterator[str]:
+    """A learning-rate schedule has a patience of its own. Its block is in braces, or indented as in YAML."""
+    open_braces = 0
+    block_indent = None
+    for line in lines:
+        text = _SCHEDULER_BLOCK.sub("", line)
+        indent = len(text) - len(text.lstrip())
+        if open_braces > 0 or _SCHEDULER_OPENS.search(text):
+            open_braces = max(0, open_braces + text.count("{") - text.count("}")) if open_braces else 1
+        elif block_indent is None or (text.strip() and indent <= block_indent):
+            block_indent = indent if _SCHEDULER_HEADING.search(text) else None
+            yield text
+
+
 @dataclass
 class RunArguments:
     values: dict[str, str] = field(default_factory=dict)
@@ -100,13 +115,7 @@ class RunArguments:
     @classmethod
     def from_lines(cls, lines: Iterable[str]) -> "RunArguments":
         arguments = cls()
-        in_scheduler = False
-        for text in lines:
-            # A learning-rate schedule has a patience of its own.
-            text = _SCHEDULER_BLOCK.sub("", text)
-            in_scheduler = _SCHEDULER_OPENS.search(text) is not None or (in_scheduler and "}" not in text)
-            if in_scheduler:
-                continue
+        for text in _without_schedulers(lines):
             if text.startswith("hyperparameter:"):
                 arguments.grid_point |= pairs_in(text.removeprefix("hyperparameter:"))
             elif point := _GRID_POINT.search(text):

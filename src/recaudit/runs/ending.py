@@ -14,8 +14,9 @@ Ruling: TypeAlias = tuple[Verdict, str]
 _SHORTEST_PATIENCE = 2
 # A longer wait than this, with no stop, suggests that a fork turned its framework's early stopping off.
 _LONGEST_USUAL_PATIENCE = 10
-_ROUND_CAP = 50  # a log that ends on a multiple of this may well have ended at its cap
+_ROUND_CAP = 50  # a log that ends on a multiple of this, or one past it, may well have ended at its cap
 _LAST_PART = 0.1  # the share of a curve that counts as its end
+_NO_SCORES: Ruling = ("unknown", "the log has no validation scores")
 
 
 @dataclass
@@ -140,7 +141,7 @@ def _at_the_cap(run: LoggedRun, limits: Limits, since: int, needed: int | None) 
     if needed is None and run.stopping == "off":
         return "fixed", f"it ran to its cap without early stopping{_trend(run)}"
     if run.best_epoch is None:
-        return "unknown", "the log has no validation scores"
+        return _NO_SCORES
     if needed is not None:
         return _short_of_patience("the cap came", since, needed)
     if run.stopping == "unseen":
@@ -155,7 +156,7 @@ def _at_the_cap(run: LoggedRun, limits: Limits, since: int, needed: int | None) 
 
 def _closed_before_the_cap(run: LoggedRun, limits: Limits, since: int, needed: int | None) -> Ruling:
     if run.best_epoch is None:
-        return "unknown", "the log has no validation scores"
+        return _NO_SCORES
     if needed is not None and limits.patience_given:
         return _short_of_patience("it closed", since, needed)
     patience_fits = needed is None or since * usual_gap([epoch for epoch, _ in run.curve]) >= needed
@@ -172,7 +173,7 @@ def _before_the_cap(run: LoggedRun, limits: Limits, since: int, needed: int | No
     if run.broke_off or run.finished is False or run.stopping in ("announced", "off"):
         return _interrupted(run)
     if run.best_epoch is None:
-        return "unknown", "the log has no validation scores"
+        return _NO_SCORES
     if needed is not None:
         epochs_since = (run.last_epoch or 0) - run.best_epoch
         if limits.patience_given or not run.free_text or epochs_since < needed:
@@ -190,7 +191,7 @@ def _without_a_cap(run: LoggedRun, limits: Limits, since: int, needed: int | Non
     if lacks_its_ending or (run.broke_off and not run.finished) or run.last_epoch is None:
         return _interrupted(run)
     if run.best_epoch is None:
-        return "unknown", "the log has no validation scores"
+        return _NO_SCORES
     if needed is None and run.stopping != "off":
         return "unknown", f"the log has no cap or patience{_trend(run)}; give --patience and --epoch-cap"
     if needed is not None and (run.finished or limits.patience_given or not run.free_text):

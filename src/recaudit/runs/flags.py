@@ -65,10 +65,10 @@ def _own_flags(run: LoggedRun) -> list[Flag]:
 
 def _identical_curves(twins: list[LoggedRun]) -> Flag | None:
     keys = {key for run in twins for key in run.settings}
-    idle = sorted(key for key in keys if len({repr(run.settings.get(key)) for run in twins}) > 1)
-    if not idle:
+    differing = sorted(key for key in keys if len({repr(run.settings.get(key)) for run in twins}) > 1)
+    if not differing:
         return None
-    message = f"{len(twins)} runs have identical curves, so {' and '.join(idle)} had no effect"
+    message = f"{len(twins)} runs have identical curves, so {' and '.join(differing)} had no effect"
     return Flag(kind="identical-curves", message=message)
 
 

@@ -1,7 +1,9 @@
 """What every reader returns: all the series of a run, and the log's own clues about which one it selected on."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 
 from recaudit.runs.logged import LoggedRun
 from recaudit.runs.names import Direction, Measure
@@ -68,3 +70,11 @@ class RunHistory:
     run: LoggedRun  # all but its curve
     series: list[Series] = field(default_factory=list)
     clues: Clues = field(default_factory=Clues)
+
+
+def broke_down(values: list[float]) -> bool:
+    """NaN also stands for "not evaluated", so a closing stretch counts only if it is longer than any before it."""
+    if math.isinf(values[-1]):
+        return True
+    stretches = [len(list(group)) for finite, group in groupby(map(math.isfinite, values)) if not finite]
+    return math.isnan(values[-1]) and stretches[-1] > max(stretches[:-1], default=0)

@@ -165,7 +165,8 @@ def _without_repeated_records(runs: list[LoggedRun]) -> list[LoggedRun]:
     distinct: dict[object, LoggedRun] = {}
     for position, run in enumerate(runs):
         is_a_record = run.framework == "recaudit"
-        distinct[(run.model, run.dataset, run.cap, repr(run.settings)) if is_a_record else position] = run
+        content = (run.model, run.dataset, run.cap, repr(run.settings), tuple(run.curve))
+        distinct[content if is_a_record else position] = run
     return list(distinct.values())
 
 

@@ -3,10 +3,9 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import groupby
 from typing import NamedTuple
 
-from recaudit.runs.history import RunHistory, Series
+from recaudit.runs.history import RunHistory, Series, broke_down
 from recaudit.runs.logged import LoggedRun, first_epoch_of
 from recaudit.runs.names import Measure, SplitName, measure_named
 
@@ -44,16 +43,6 @@ def _passes(scalars: list[Scalar]) -> list[list[Scalar]]:
     return passes
 
 
-def _ends_in_nan(scalars: list[Scalar]) -> bool:
-    """NaN also stands for "not evaluated", so a closing stretch counts only if it is longer than any before it."""
-    if math.isinf(scalars[-1].value):
-        return True
-    stretches = [
-        len(list(group)) for finite, group in groupby(math.isfinite(each.value) for each in scalars) if not finite
-    ]
-    return math.isnan(scalars[-1].value) and stretches[-1] > max(stretches[:-1], default=0)
-
-
 def _history(template: LoggedRun, passes: dict[ScalarName, list[Scalar]]) -> RunHistory:
     run = replace(template, assumed=list(template.assumed))
     history = RunHistory(run)
@@ -62,12 +51,12 @@ def _history(template: LoggedRun, passes: dict[ScalarName, list[Scalar]]) -> Run
         if measure is None:
             continue
         points = {scalar.epoch: scalar.value for scalar in scalars if math.isfinite(scalar.value)}
+        ends_in_nan = bool(points) and broke_down([scalar.value for scalar in scalars])
         if measure.split != "train":
-            ends_in_nan = bool(points) and _ends_in_nan(scalars)
             history.series.append(Series(measure, points, measure.direction, name.printed, ends_in_nan))
         elif measure.family == "loss" and not run.losses:
             run.losses = list(points.items())
-            run.diverged = bool(points) and _ends_in_nan(scalars)
+            run.diverged = ends_in_nan
     epochs = sorted({scalar.epoch for scalars in passes.values() for scalar in scalars})
     run.first_epoch = first_epoch_of(epochs)
     run.last_epoch = max(epochs[-1], template.last_epoch or 0)
@@ -91,8 +80,10 @@ def telling_names(names: list[ScalarName], stated: str | None = None) -> list[Sc
 def histories_of(template: LoggedRun, scalars: Mapping[ScalarName, list[Scalar]]) -> list[RunHistory]:
     """A copy of `template` for each time that the steps start again."""
     passes = {name: _passes(values) for name, values in scalars.items() if values}
-    held_out = [len(own) for name, own in passes.items() if (measure := measure_of(name)) and measure.split != "train"]
-    count = max(held_out or map(len, passes.values()), default=0)
+    held_out = [name for name in passes if (measure := measure_of(name)) and measure.split != "train"]
+    # A closing test score, logged twice at one step, is not two runs. The fullest series says how many there are.
+    fullest = max(held_out or passes, key=lambda name: (len(scalars[name]), len(passes[name])), default=None)
+    count = 0 if fullest is None else len(passes[fullest])
     # A series that restarts more or less often than the scores cannot be matched with their runs.
     return [
         _history(template, {name: own[at] for name, own in passes.items() if len(own) == count}) for at in range(count)

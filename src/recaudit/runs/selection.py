@@ -34,7 +34,8 @@ def series_named(series: list[Series], name: str) -> list[Series]:
     if measure is not None and measure.split is not None:
         series = [each for each in series if each.measure.split == measure.split]
     named = [each for each in series if bare(each.measure.name) == wanted]
-    named = named or [each for each in series if wanted in bare(each.measure.name)]
+    as_part = re.compile(rf"{re.escape(wanted)}(?!(?<=\d)\d)")  # recall@5 is no part of recall@50
+    named = named or [each for each in series if as_part.search(bare(each.measure.name))]
     return [each for each in named if each.measure.split != "test"] or named
 
 
@@ -43,11 +44,16 @@ def _regular(series: list[Series]) -> list[Series]:
     return [each for each in series if len(each.points) >= _LEAST_SHARE_OF_EVALUATIONS * most]
 
 
-def _with_directions(series: list[Series], stated: Direction | None, logged: Direction | None) -> list[Series]:
-    """A series whose name does not say which way is better is tried both ways."""
+def _with_directions(
+    series: list[Series], stated: Direction | None, logged: Direction | None, are_named: bool
+) -> list[Series]:
+    """A series whose name does not say which way is better is tried both ways.
+
+    A stated direction overrules a name only for the series that the user named.
+    """
     directed = []
     for each in series:
-        direction = stated or each.direction or logged
+        direction = stated if stated and are_named else each.direction or stated or logged
         if direction is None:
             directed += [replace(each, direction="max"), replace(each, direction="min")]
         else:
@@ -188,7 +194,7 @@ def _pool(history: RunHistory, stated: StatedScore, run: LoggedRun) -> tuple[lis
     named = series_named(series, stated.metric) if stated.metric else []
     if stated.metric and series and not named:
         run.assumed.append(f"--metric {stated.metric} is meant for other logs, as this one has no such score")
-    return _with_directions(named or series, stated.direction, history.clues.direction), bool(named)
+    return _with_directions(named or series, stated.direction, history.clues.direction, bool(named)), bool(named)
 
 
 def choose_curve(history: RunHistory, stated: StatedScore) -> LoggedRun:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from statistics import median_low
 
-from recaudit.runs.history import Series
+from recaudit.runs.history import Series, broke_down
 from recaudit.runs.logged import Curve, usual_gap
 from recaudit.runs.names import Measure
 from recaudit.runs.text.figures import LoggedFigure
@@ -51,7 +51,9 @@ def named_values(figure: LoggedFigure, cutoffs: list[str]) -> list[tuple[Measure
 
 def _series(measure: Measure, values: dict[int, float]) -> Series:
     points = {epoch: value for epoch, value in values.items() if math.isfinite(value)}
-    return Series(measure, points, measure.direction, ends_in_nan=max(values) not in points)
+    return Series(
+        measure, points, measure.direction, ends_in_nan=broke_down([values[epoch] for epoch in sorted(values)])
+    )
 
 
 def _rows_as_series(
