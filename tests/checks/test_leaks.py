@@ -120,7 +120,9 @@ def test_shared_semantic_ids(shop):
     assert finding.data["target_share"] == np.mean(shop.likes[:, 12:] < 3) > 0
 
 
-def test_a_leak_is_found_where_only_the_items_have_entity_names(shop):
+@pytest.mark.parametrize("sampled_edges", [100_000, 1000])
+def test_a_leak_is_found_where_only_the_items_have_entity_names(shop, monkeypatch, sampled_edges):
+    monkeypatch.setattr("recaudit.data.leaks._SAMPLED_EDGES", sampled_edges)
     named = with_names(shop, (np.repeat(FIRST_USER + USERS, 14), shop.likes.ravel()))
     named["users"] = IdMap.in_order("customer_" + number_names(900))
     assert statuses(shop.check("graph.heldout-leak", **named)) == ["fail"]

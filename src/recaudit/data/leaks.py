@@ -21,6 +21,8 @@ _SHARE_OF_HELD_OUT = 0.05
 _SURPLUS_DEVIATIONS = 5
 _LEAST_HITS = 10
 _TIMES_CHANCE = 3  # integer ids collide, so hits must be this many times those of shuffled users
+_SAMPLED_EDGES = 100_000
+_HINT_DEVIATIONS = 3
 
 
 def _no_codes() -> Array:
@@ -224,15 +226,38 @@ def _leak_without_names(bundle: Bundle, graph: Graph, codes: Array) -> Leak:
     return Leak(no_edges, no_edges, joined="beyond chance, wherever users are usually numbered; no names say where")
 
 
+def _hints_at_a_leak(bundle: Bundle, graph: Graph, codes: Array) -> bool:
+    """A quick look at some edges of a large graph, to spare most sound ones the search without names."""
+    step = len(graph) // _SAMPLED_EDGES
+    if step <= 1:
+        return True
+    held_out = np.sort(codes)
+    heads = graph.heads[::step]
+    tails = graph.tails[::step]
+    first_nodes = [(placement.users[0], placement.items[0]) for placement in _likely_placements(bundle, graph)]
+    for first_user, first_item in [(0, 0), *first_nodes]:
+        for user_nodes, item_nodes in ((heads, tails), (tails, heads)):
+            users = user_nodes - first_user
+            items = item_nodes - first_item
+            is_pair = (users >= 0) & (users < bundle.users.size) & (items >= 0) & (items < bundle.items.size)
+            shuffled = np.random.default_rng(0).permutation(users[is_pair])
+            hits = contains(held_out, pair_codes(users[is_pair], items[is_pair])).sum()
+            by_chance = contains(held_out, pair_codes(shuffled, items[is_pair])).sum()
+            if hits > by_chance + _HINT_DEVIATIONS * math.sqrt(2 * by_chance + 1):
+                return True
+    return False
+
+
 def leaked_triples(bundle: Bundle, graph: Graph, codes: Array | None = None, items: NameJoin | None = None) -> Leak:
     """Held-out pairs (or the given ones) that are graph edges. `items` is their join to the graph, if it is at hand."""
     if codes is None:
         codes = held_out_codes(bundle)
     items = items or item_entity_join(bundle, graph)
     users = user_entity_join(bundle, graph)
-    # Users can be nodes under other names, or under none. Where the data is numbered, their numbers may show it.
-    names_decide = users is not None and (users.convincing or not bundle.numbered)
-    if items is not None and items.convincing and users is not None and names_decide:
+    if items is not None and items.convincing and users is not None:
+        # Users can be nodes under other names. Where the data is numbered, their numbers may show it.
+        if bundle.numbered and not users.convincing and _hints_at_a_leak(bundle, graph, codes):
+            return _leak_without_names(bundle, graph, codes)
         placement = _Placement(users.entity, items.entity, may_be_accident=mostly_numeric(users.wanted))
         edges = _UserItemEdges(graph.heads, graph.tails, graph.relations, placement)
         leak = _pairs_on_edges(bundle, codes, edges, placement)
