@@ -16,6 +16,13 @@ from recaudit.cli import main  # noqa: E402
 from recaudit.synthetic.hub import DEMO  # noqa: E402
 from recaudit.synthetic.release import write_release  # noqa: E402
 
+SLOWEST_FILES = ("test_study.py", "test_damage.py", "test_real_releases.py", "test_neural.py", "test_report.py")
+
+
+def pytest_collection_modifyitems(items):
+    """Slow files go first, so that no process is left to finish one alone."""
+    items.sort(key=lambda item: item.path.name not in SLOWEST_FILES)
+
 
 @pytest.fixture(autouse=True)
 def scratch_folders(tmp_path, monkeypatch):
