@@ -16,6 +16,7 @@ from recaudit.models.linear import graph_filters, neighbourhoods, shortlists
 from recaudit.models.linear.catalogue import baseline_named
 from recaudit.models.linear.dense_ease import solve_dense
 from recaudit.models.linear.gram import Gram
+from recaudit.models.linear.nearest import strongest_entries
 from recaudit.models.linear.sparse_ease import solve_sparse
 from recaudit.models.linear.spectrum import singular_vectors
 from recaudit.models.linear.workspace import Workspace
@@ -276,3 +277,11 @@ def test_a_score_is_the_sum_of_its_contributions(name, values):
     contributions = fitted.contributions(history, targets)
     assert contributions.shape == (history.matrix.nnz, 4)
     assert_close(contributions.sum(axis=0), fitted(history)[0, targets])
+
+
+@pytest.mark.parametrize("most", [1, 2, 7, 39])
+def test_the_strongest_entries_are_those_that_sorting_gives(most):
+    weights = np.random.default_rng(most).integers(1, 6, (200, 40)).astype(np.float32)
+    expected = weights.copy()
+    np.put_along_axis(expected, np.argsort(-weights, axis=1, kind="stable")[:, most:], 0, axis=1)
+    assert np.array_equal(strongest_entries(sp.csr_array(weights), most).toarray(), expected)

@@ -57,18 +57,24 @@ def _count_ahead_among(scores: Array, item: int, others: Array) -> int:
 
 @jit.serial
 def _ranks_by_sorting(scores: Array, hidden: Array) -> Array:
-    keys = -scores
-    keys[np.isnan(keys)] = np.inf
-    keys[hidden] = np.inf
+    # Loops, because assigning one array to another takes Numba seconds to compile.
+    keys = np.empty_like(scores)
+    for item, score in enumerate(scores):
+        keys[item] = np.inf if np.isnan(score) else -score
+    for item in hidden:
+        keys[item] = np.inf
     ranks = np.empty(len(scores), np.int64)
-    ranks[np.argsort(keys, kind="mergesort")] = np.arange(1, len(scores) + 1)
+    for rank, item in enumerate(np.argsort(keys, kind="mergesort"), 1):
+        ranks[item] = rank
     return ranks
 
 
 @jit.serial
 def _rank_for_user(scores: Array, targets: Array, hidden: Array, depth: int, out: Array) -> None:
     if len(targets) >= _SORT_FROM:
-        out[:] = _ranks_by_sorting(scores, hidden)[targets]
+        ranks = _ranks_by_sorting(scores, hidden)
+        for at, item in enumerate(targets):
+            out[at] = ranks[item]
     else:
         for at, item in enumerate(targets):
             hidden_ahead = _count_ahead_among(scores, item, hidden)

@@ -13,6 +13,32 @@ _LANES_A_THREAD = 4
 _LAST_COLUMN = 2**31 - 1
 
 
+@jit.serial
+def _move_smallest_to_front(keys: Array, count: int) -> None:
+    """Quickselect, in place. Numba's `np.partition` takes many times as long to compile."""
+    low = 0
+    high = len(keys) - 1
+    while low < high:
+        pivot = keys[(low + high) // 2]
+        left = low
+        right = high
+        while left <= right:
+            while keys[left] < pivot:
+                left += 1
+            while keys[right] > pivot:
+                right -= 1
+            if left <= right:
+                keys[left], keys[right] = keys[right], keys[left]
+                left += 1
+                right -= 1
+        if count <= right:
+            high = right
+        elif count >= left:
+            low = left
+        else:
+            return
+
+
 @jit.parallel
 def _strongest(
     left: tuple[Array, Array, Array],
@@ -51,9 +77,10 @@ def _strongest(
                 # Positive floats sort as their bits do, and the lower half of the key breaks ties.
                 keys[count] = (np.int64(sum_bits[column]) << 32) | (_LAST_COLUMN - column)
                 count += column != own_columns[row]
-            surplus = count - (out_starts[row + 1] - out_starts[row])
-            strongest = np.partition(keys[:count], surplus)[surplus:] if surplus > 0 else keys[:count]
-            for place, key in enumerate(strongest):
+            surplus = max(0, count - (out_starts[row + 1] - out_starts[row]))
+            if surplus:
+                _move_smallest_to_front(keys[:count], surplus)
+            for place, key in enumerate(keys[surplus:count]):
                 column = _LAST_COLUMN - (key & _LAST_COLUMN)
                 out_columns[out_starts[row] + place] = column
                 out_values[out_starts[row] + place] = sums[column]
