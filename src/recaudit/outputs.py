@@ -348,7 +348,7 @@ class OutputArchive:
         archive = cls(Path(path), progress, recognise)
         _require_hidden_from_readers(archive.path, inputs, gets_ledger=False)
         _require_writable(archive.path.parent)
-        archive._require_replaceable()
+        archive._is_unverified()
         return archive
 
     @contextmanager
@@ -357,16 +357,18 @@ class OutputArchive:
         with atomic_file(self.path) as staging:
             yield staging
             _seal(staging)
-            self._require_replaceable()
-            if self.path.exists() and not _is_sealed(self.path):
+            if self._is_unverified():
                 _keep_aside([self.path], self.path.parent, self.progress)
 
-    def _require_replaceable(self) -> None:
+    def _is_unverified(self) -> bool:
+        """Whether a file is in the way that is ours but has no checksum. Anyone else's file is refused."""
         if not os.path.lexists(self.path):
-            return
-        is_plain_file = self.path.is_file() and not self.path.is_symlink()
-        if is_plain_file and (_is_sealed(self.path) or self.recognise(self.path)):
-            return
+            return False
+        if self.path.is_file() and not self.path.is_symlink():
+            if _is_sealed(self.path):
+                return False
+            if self.recognise(self.path):
+                return True
         raise RefusedError(
             f"{self.path} exists, and recaudit did not write it or it has been changed since; "
             "move it away, or choose another name"

@@ -23,8 +23,8 @@ from recaudit.formats.table import Table
 from recaudit.formats.tablefile import read_table
 
 _TREC = ("user", "q0", "item", "rank", "score", "run")
-_RANK_NAMES = ("rank", "ranking", "position", "pos")
 _RANK_ENDINGS = ("rank", "ranking", "position")  # as in pred_rank and item_position
+_RANK_NAMES = (*_RANK_ENDINGS, "pos")
 _SCORE_NAMES = (
     "score",
     "scores",

@@ -100,8 +100,10 @@ def _without_schedulers(lines: Iterable[str]) -> Iterator[str]:
     for line in lines:
         text = _SCHEDULER_BLOCK.sub("", line)
         indent = len(text) - len(text.lstrip())
-        if open_braces > 0 or _SCHEDULER_OPENS.search(text):
-            open_braces = max(0, open_braces + text.count("{") - text.count("}")) if open_braces else 1
+        if open_braces > 0:
+            open_braces += text.count("{") - text.count("}")
+        elif _SCHEDULER_OPENS.search(text):
+            open_braces = 1
         elif block_indent is None or (text.strip() and indent <= block_indent):
             block_indent = indent if _SCHEDULER_HEADING.search(text) else None
             yield text

@@ -51,9 +51,10 @@ def _with_directions(
 
     A stated direction overrules a name only for the series that the user named.
     """
+    overruling = stated if are_named else None
     directed = []
     for each in series:
-        direction = stated if stated and are_named else each.direction or stated or logged
+        direction = overruling or each.direction or stated or logged
         if direction is None:
             directed += [replace(each, direction="max"), replace(each, direction="min")]
         else:

@@ -169,9 +169,10 @@ class _Planner:
         numbering = self.settings.numbering or best_numbering(joined).key
         shipped = self._graph_data(bundle, "shipped")
         repaired = self._graph_data(bundle, numbering)
-        differs = shipped.checksum != repaired.checksum
-        misaligned = differs and is_misaligned(joined)
-        has_repair = misaligned or (differs and bool(self.settings.numbering))
+        looks_misaligned = is_misaligned(joined)
+        in_doubt = looks_misaligned or bool(self.settings.numbering)
+        has_repair = in_doubt and shipped.checksum != repaired.checksum
+        misaligned = has_repair and looks_misaligned
         if has_repair and not misaligned:
             self.plan.notes.append(
                 f"{bundle.name} was not found misaligned; its repaired variant has the stated numbering"

@@ -17,7 +17,6 @@ from recaudit.formats.vocabulary import ITEM, USER, words_of
 from recaudit.wording import listed
 
 _ID_WORDS = {"id", "ids", "idx", "index", "key", "no", "num", "code", "new", "enc", "encoded", "mapped", "token"}
-_OPTIONAL_ROLES = ("time", "label", "rating", "split", "history", "negatives")
 _DETAIL_ROLES = ("time", "label", "split", "rating", "history", "negatives")
 LABEL = 'label ([columns] label = "" ignores it)'  # as messages call it
 _NO_USER = ["NA", "NaN", "null", "None"]
@@ -59,20 +58,24 @@ def _id_columns(table: Table, free: list[str]) -> list[str]:
     return plausible if len(plausible) > 1 else free
 
 
+def _lacks_column(table: Table, stated: str) -> bool:
+    return bool(stated) and bare_name(stated) not in map(bare_name, table.header)
+
+
 def _require_stated_columns(table: Table, columns: Columns) -> None:
     for role, stated in (("user", columns.user), ("item", columns.item)):
-        if isinstance(stated, str) and stated and bare_name(stated) not in map(bare_name, table.header):
+        if isinstance(stated, str) and _lacks_column(table, stated):
             table.refuse(f"has no column {stated!r}, which [columns] {role} names; it has {listed(table.header)}")
 
 
 def _absent_columns(table: Table, columns: Columns) -> Iterator[str]:
     """Notes, not refusals: one split may well lack a column that another has."""
-    for role in _OPTIONAL_ROLES:
+    for role in _DETAIL_ROLES:
         stated = getattr(columns, role)
         if isinstance(stated, int):
             is_present = 1 <= stated <= len(table.header)
         else:
-            is_present = not stated or bare_name(stated) in map(bare_name, table.header)
+            is_present = not _lacks_column(table, stated or "")
         if not is_present:
             yield f"{table.source} has no column {stated!r}, which [columns] {role} names"
 
