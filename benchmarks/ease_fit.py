@@ -44,7 +44,7 @@ def fit(old_source=None):
     else:
         from recaudit.models.linear.dense_ease import solve_dense
     import recaudit
-    from recaudit.data.dataset import to_dataset
+    from recaudit.data.conversion import to_dataset
     from recaudit.features.text import text_vectors
     from recaudit.models.linear.gram import Gram
 

@@ -23,7 +23,7 @@ TIMED_LIGHTGCN_STEPS = 11  # they are short, and so vary more
 
 def prepare():
     """Write the data into the current folder, so that making it counts towards no method's peak memory."""
-    from recaudit.data.dataset import to_dataset, with_side_data
+    from recaudit.data.conversion import to_dataset, with_side_data
     from recaudit.data.matching import match_bundles
     from recaudit.formats.discover import read_release
     from recaudit.synthetic.hub import HUGGINGBENCH

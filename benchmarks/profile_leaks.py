@@ -10,7 +10,7 @@ from sklearn.decomposition import TruncatedSVD
 import recaudit
 from recaudit.checks.joined import JoinedBundle
 from recaudit.checks.profiles import heldout_leak
-from recaudit.data.dataset import item_fields
+from recaudit.data.item_text import item_fields
 from recaudit.data.sides import FeatureMatrix, TextTable
 from recaudit.features.text import joined_text, text_vectors
 

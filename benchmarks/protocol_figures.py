@@ -10,7 +10,7 @@ from common import against_target, real_data
 
 import recaudit
 from recaudit.data.arrays import column_counts
-from recaudit.data.dataset import to_dataset
+from recaudit.data.conversion import to_dataset
 from recaudit.data.resplitting import WholeHistories
 from recaudit.evaluation.metrics import mean_value
 from recaudit.evaluation.protocol_matching import SameScores

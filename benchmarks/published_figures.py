@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from common import against_target, real_data
 
 import recaudit
-from recaudit.data.dataset import to_dataset
+from recaudit.data.conversion import to_dataset
 from recaudit.evaluation.metrics import mean_value
 from recaudit.evaluation.scoring import evaluate
 from recaudit.models.linear.catalogue import baseline_named

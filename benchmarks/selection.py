@@ -6,7 +6,7 @@ import sys
 from common import against_target, real_data, timed
 
 import recaudit
-from recaudit.data.dataset import to_dataset
+from recaudit.data.conversion import to_dataset
 from recaudit.models.linear.selection import Options, Selector
 
 L2_GRID = (100, 200, 500)

@@ -14,7 +14,7 @@ import scipy.sparse as sp
 from common import in_fresh_process, peak_gib, peer_python, real_data, timed
 
 import recaudit
-from recaudit.data.dataset import to_dataset
+from recaudit.data.conversion import to_dataset
 from recaudit.evaluation.metrics import MAIN_METRIC, mean_value
 from recaudit.evaluation.scoring import evaluate
 from recaudit.models.linear.gram import Gram

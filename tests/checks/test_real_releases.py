@@ -95,7 +95,7 @@ def test_reference_values(real_data, l2, weight, expected):
 
 
 def test_popularity_and_publisher_similarity(real_data):
-    from recaudit.data.dataset import item_fields
+    from recaudit.data.item_text import item_fields
     from recaudit.features.groups import group_similarity, publishers
     from recaudit.features.text import text_vectors
 

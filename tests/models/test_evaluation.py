@@ -7,7 +7,7 @@ from builders import ITEMS, only
 from scipy import stats
 
 import recaudit
-from recaudit.data.dataset import to_dataset
+from recaudit.data.conversion import to_dataset
 from recaudit.evaluation.protocol_matching import SameScores
 from recaudit.evaluation.ranking import top_items
 from recaudit.evaluation.results import compare, summarise

@@ -9,7 +9,7 @@ from builders import ITEMS, edit, only, remove, topic_of_item
 
 import recaudit
 from recaudit.data.arrays import column_counts
-from recaudit.data.dataset import to_dataset
+from recaudit.data.conversion import to_dataset
 from recaudit.data.ids import IdMap
 from recaudit.data.pairs import Pairs
 from recaudit.data.protocol import EvaluationProtocol

@@ -9,7 +9,7 @@ import pytest
 from builders import only, remove, renumber_entities
 
 import recaudit
-from recaudit.data.dataset import to_dataset
+from recaudit.data.conversion import to_dataset
 from recaudit.data.pairs import Pairs
 from recaudit.errors import RefusedError
 from recaudit.models.methods import NEURAL_METHODS

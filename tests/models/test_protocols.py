@@ -12,7 +12,8 @@ import pytest
 import scipy.sparse as sp
 
 import recaudit
-from recaudit.data.dataset import Dataset, to_dataset
+from recaudit.data.conversion import to_dataset
+from recaudit.data.dataset import Dataset
 from recaudit.data.ids import IdMap
 from recaudit.data.pairs import Pairs
 from recaudit.data.protocol import EvaluationProtocol

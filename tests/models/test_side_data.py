@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 import recaudit
 from recaudit.data.arrays import binary_matrix
-from recaudit.data.dataset import to_dataset
+from recaudit.data.conversion import to_dataset
 from recaudit.features import embeddings
 from recaudit.features.text import text_vectors, tokens
 from recaudit.models.linear.catalogue import default_baselines

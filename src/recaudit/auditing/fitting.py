@@ -9,7 +9,7 @@ from recaudit.auditing.options import RivalOptions
 from recaudit.auditing.simple_models import BaselineComparison, BaselineRequest
 from recaudit.checks.finding import Finding
 from recaudit.checks.matched import MatchedRelease
-from recaudit.data.dataset import NoModelInputError
+from recaudit.data.conversion import NoModelInputError
 from recaudit.data.protocol import EvaluationProtocol
 from recaudit.errors import RefusedError
 from recaudit.evaluation.presets import ProtocolFlags

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from recaudit.data.arrays import MISSING, Array
-from recaudit.data.dataset import item_fields
 from recaudit.data.ids import IdMap
+from recaudit.data.item_text import item_fields
 from recaudit.data.joins import gather, number_names
 from recaudit.data.matching import Match, likeness, match_bundles
 from recaudit.data.release import Bundle

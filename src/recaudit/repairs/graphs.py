@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 
 from recaudit.data.arrays import MISSING, Array, extent, lookup, repeats
-from recaudit.data.dataset import item_fields, item_types, items_first
+from recaudit.data.conversion import items_first
 from recaudit.data.edits import ListEdit
 from recaudit.data.ids import positions
+from recaudit.data.item_text import item_fields, item_types
 from recaudit.data.joins import gather, number_names
 from recaudit.data.numbering import BY_NAME, IDS_AS_NAMES, THIRD_COLUMN, Numbering
 from recaudit.data.sides import Graph

@@ -9,7 +9,8 @@ from typing import Any
 
 from recaudit.checks.encodings import same_interactions
 from recaudit.checks.matched import MatchedRelease
-from recaudit.data.dataset import Dataset, to_dataset, with_side_data
+from recaudit.data.conversion import to_dataset, with_side_data
+from recaudit.data.dataset import Dataset
 from recaudit.data.groups import Group
 from recaudit.data.protocol import EvaluationProtocol
 from recaudit.data.release import Bundle

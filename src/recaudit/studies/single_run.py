@@ -8,7 +8,8 @@ from pydantic import Field, ValidationError, field_validator
 
 from recaudit.checks.joined import JoinedBundle
 from recaudit.checks.matched import MatchedRelease
-from recaudit.data.dataset import Dataset, to_dataset
+from recaudit.data.conversion import to_dataset
+from recaudit.data.dataset import Dataset
 from recaudit.data.numbering import SHIPPED, Numbering
 from recaudit.data.protocol import Mask
 from recaudit.data.release import Bundle, Release

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from recaudit.checks.joined import JoinedBundle
-from recaudit.data.dataset import Dataset, to_dataset
+from recaudit.data.conversion import to_dataset
+from recaudit.data.dataset import Dataset
 from recaudit.data.protocol import EvaluationProtocol
 from recaudit.repairs.numbering import best_numbering, is_misaligned
 from recaudit.wording import counted

@@ -3,7 +3,8 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from recaudit.data.dataset import IDENTIFIER_FIELDS, Dataset
+from recaudit.data.dataset import Dataset
+from recaudit.data.item_text import IDENTIFIER_FIELDS
 from recaudit.errors import RefusedError
 from recaudit.evaluation.results import Comparison, Result, Scored, compare
 from recaudit.features.groups import GroupSimilarity, group_similarity, publishers
