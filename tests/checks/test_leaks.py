@@ -126,3 +126,10 @@ def test_a_leak_is_found_where_only_the_items_have_entity_names(shop, monkeypatc
     named = with_names(shop, (np.repeat(FIRST_USER + USERS, 14), shop.likes.ravel()))
     named["users"] = IdMap.in_order("customer_" + number_names(900))
     assert statuses(shop.check("graph.heldout-leak", **named)) == ["fail"]
+
+
+def test_a_pass_from_a_sample_of_edges_says_so(shop, monkeypatch):
+    monkeypatch.setattr("recaudit.data.leaks._SAMPLED_EDGES", 500)
+    named = with_names(shop, publishers(shop, 0)) | {"users": IdMap.in_order("customer_" + number_names(900))}
+    (finding,) = shop.check("graph.heldout-leak", **named)
+    assert (finding.status, "only a sample" in finding.message) == ("pass", True)

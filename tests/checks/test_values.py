@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from builders import findings, write
 
 import recaudit
 from recaudit.errors import InputError
@@ -73,3 +74,15 @@ def test_a_minimum_rating_settles_the_warning(events):
 def test_no_model_is_fitted_on_data_with_missing_ids(events):
     with pytest.raises(InputError, match="the user is missing, here and in 6 more"):
         recaudit.baseline(saved(with_first_rows(events, 7, user_id=None)), model="popularity", quiet=True)
+
+
+def test_ratings_that_look_like_counts_are_not_judged(events, tmp_path):
+    counts = events.with_columns(rating=pl.when(ROW % 10 == 0).then(ROW + 2.0).otherwise(1.0))
+    folder = write(tmp_path / "data", {"ratings.csv": counts.write_csv()})
+    assert [finding.status for finding in findings(folder, "content.ratings")] == ["skip"]
+
+
+def test_time_order_is_not_judged_where_no_test_user_has_a_training_pair(events, tmp_path):
+    strangers = events.head(50).with_columns(user_id="new_" + pl.col("user_id"))
+    folder = write(tmp_path / "data", {"train.csv": events.write_csv(), "test.csv": strangers.write_csv()})
+    assert [finding.status for finding in findings(folder, "splits.temporal")] == ["skip"]

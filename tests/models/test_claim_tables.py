@@ -201,3 +201,9 @@ def test_a_blank_cell_between_spaces_is_refused(read):
     with pytest.raises(recaudit.InputError, match="fewer cells") as refusal:
         read("Model  HR@10  NDCG@10\nPop           0.061\nNet    0.352  0.204\n")
     assert refusal.value.line == 2
+
+
+@pytest.mark.parametrize(("caption", "is_noted"), [("Toys", True), ("Results on My Shop", False)])
+def test_a_caption_that_does_not_name_the_data_is_noted(read, caption, is_noted):
+    table = read(f"## {caption}\n\n|m|HR@10|\n|A|0.1|\n")
+    assert any("no caption or heading" in note for note in table.notes) == is_noted

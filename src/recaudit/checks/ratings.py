@@ -32,7 +32,7 @@ def low_ratings(joined: JoinedBundle) -> Iterator[Finding]:
     is_rare_bottom = 2 * sum((part == lowest).sum() for part in ratings) < sum(map(len, ratings))
     is_disliked = lowest <= 0 or (is_scale and lowest <= 1 and is_rare_bottom)
     if not is_disliked and lowest <= 1:
-        yield passed(f"the ratings, from {lowest:g} to {highest:g}, look like counts or weights and not like a scale")
+        yield skipped(f"the ratings, from {lowest:g} to {highest:g}, look like counts or weights and not like a scale")
         return
     finding = None
     if is_disliked:

@@ -223,6 +223,10 @@ def temporal(joined: JoinedBundle) -> Iterator[Finding]:
     assert train.times is not None and test.times is not None
     latest = np.full(joined.bundle.users.size, -np.inf)
     np.fmax.at(latest, train.left, train.times)
+    is_comparable = ~np.isnan(test.times) & np.isfinite(latest[test.left])
+    if not is_comparable.any():
+        yield skipped("no user has both a training pair and a test pair with a time")
+        return
     rows = np.flatnonzero(test.times < latest[test.left])
     if len(rows):
         yield violated(

@@ -256,12 +256,16 @@ def leaked_triples(bundle: Bundle, graph: Graph, codes: Array | None = None, ite
     users = user_entity_join(bundle, graph)
     if items is not None and items.convincing and users is not None:
         # Users can be nodes under other names. Where the data is numbered, their numbers may show it.
-        if bundle.numbered and not users.convincing and _hints_at_a_leak(bundle, graph, codes):
+        may_be_numbered = bundle.numbered and not users.convincing
+        if may_be_numbered and _hints_at_a_leak(bundle, graph, codes):
             return _leak_without_names(bundle, graph, codes)
         placement = _Placement(users.entity, items.entity, may_be_accident=mostly_numeric(users.wanted))
         edges = _UserItemEdges(graph.heads, graph.tails, graph.relations, placement)
         leak = _pairs_on_edges(bundle, codes, edges, placement)
-        return leak if users.matched else replace(leak, joined="joined by name; but no user's name is an entity's")
+        joined = leak.joined if users.matched else "joined by name; but no user's name is an entity's"
+        if may_be_numbered:
+            joined += "; by number, only a sample of the edges was searched"
+        return replace(leak, joined=joined)
     if bundle.numbered:
         return _leak_without_names(bundle, graph, codes)
     return Leak.unknown(len(graph), "items could not be joined to entities by name")

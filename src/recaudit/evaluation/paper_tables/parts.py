@@ -101,6 +101,14 @@ def _under_heading_for_data(figures: list[Figure], data_names: Sequence[str], no
     return [figure for figure in figures if chosen in _labels(figure)]
 
 
+def _note_unmatched_captions(figures: Sequence[Figure], data_names: Sequence[str], notes: list[str]) -> None:
+    """A caption may name another data set, and nothing tells such a name from any other words."""
+    captions = {figure.caption for figure in figures if figure.caption and not figure.data_set}
+    labels = {label for figure in figures for label in _labels(figure)}
+    if captions and not any(_naming_the_data([label], data_names) for label in labels):
+        notes.append(f"no caption or heading of the table names {data_names[0]}; its figures were taken to be for it")
+
+
 def for_this_data(figures: list[Figure], data_names: Sequence[str], shown: str, notes: list[str]) -> list[Figure]:
     """One figure for each model and metric. `data_names` are those of the release and its files, its own first."""
     of_test = [figure for figure in figures if not any(map(_VALIDATION.fullmatch, _labels(figure)))]
@@ -108,6 +116,7 @@ def for_this_data(figures: list[Figure], data_names: Sequence[str], shown: str, 
         notes.append("the table's validation figures were passed over")
     figures = _of_named_data_set(of_test, data_names, shown, notes)
     figures = _under_heading_for_data(figures, data_names, notes)
+    _note_unmatched_captions(figures, data_names, notes)
     figures = _told_apart(figures, lambda figure: figure.backbone)
     # A label that tells a few models' rows apart is a setting. If most models repeat, it may be a data set.
     repeating = {figure.model for figure in _conflicting(figures)}
