@@ -24,6 +24,11 @@ def serial(function: Function) -> Function:
     return _compiled(function, nogil=True)
 
 
+def strict(function: Function) -> Function:
+    """Arithmetic stays in the order written, so that equal inputs always give equal bits."""
+    return _compiled(function, nogil=True, fastmath=False)
+
+
 def parallel(function: Function) -> Function:
     return _compiled(function, parallel=True)
 

@@ -1,5 +1,7 @@
 """Top-k selection, significance and slices."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -10,6 +12,7 @@ import recaudit
 from recaudit.data.conversion import to_dataset
 from recaudit.evaluation.protocol_matching import SameScores
 from recaudit.evaluation.ranking import top_items
+from recaudit.evaluation.ranks import Ranks
 from recaudit.evaluation.results import compare, summarise
 from recaudit.evaluation.scoring import evaluate
 from recaudit.evaluation.significance import bootstrap_interval, holm, paired_p_value
@@ -31,6 +34,25 @@ def test_intervals_tests_and_holm():
 def test_an_interval_over_very_many_distinct_values():
     values = np.random.default_rng(0).random(20_000)
     assert bootstrap_interval(values) == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval(), abs=4e-4)
+
+
+def test_equal_ranks_have_equal_expected_values_wherever_they_lie_in_memory():
+    ranks = Ranks.of(np.ones(400, int), np.full(400, 700), np.arange(400) + 1)
+    ranks = replace(ranks, expected_among=99)
+    kept = [ranks.hit_chances(10) for _ in range(300)]
+    assert len({values.tobytes() for values in kept}) == 1
+
+
+def test_rounding_errors_do_not_make_a_model_better(clean):
+    data = to_dataset(only(clean), numbering=None)
+    scored = summarise("one", None, evaluate(SameScores(np.zeros(ITEMS)), data, data.protocol, "test"), data)
+
+    def against_itself(gain):
+        raised = replace(scored, users={"recall@10": scored.users["recall@10"] + gain})
+        return compare([(raised, scored)], "recall@10")[0]
+
+    assert (against_itself(1e-12).verdict, against_itself(1e-12).difference) == ("within noise", 0)
+    assert against_itself(1e-6).verdict == "better"
 
 
 def test_slices_add_up_and_protocols_are_not_mixed(clean):

@@ -14,12 +14,12 @@ from recaudit.data.sequences import starts_of
 UNRANKED = 2**31 - 1  # a miss at every cut-off: masked, left without a score, or below the depth that was asked for
 
 
-@jit.serial
+@jit.strict
 def _log_choose(among: int, chosen: int, log_factorials: Array) -> float:
     return float(log_factorials[among] - log_factorials[chosen] - log_factorials[among - chosen])
 
 
-@jit.serial
+@jit.strict
 def _expected_values(
     ranks: Array, candidates: Array, competing: Array, value_by_place: Array, log_factorials: Array
 ) -> Array:

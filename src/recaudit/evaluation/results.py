@@ -10,7 +10,7 @@ from recaudit.data.protocol import EvaluationProtocol, Mask
 from recaudit.errors import RefusedError
 from recaudit.evaluation.metrics import MAIN_METRIC, can_give, figures, user_values
 from recaudit.evaluation.ranks import Ranks
-from recaudit.evaluation.significance import LEVEL, bootstrap_interval, holm, paired_p_value
+from recaudit.evaluation.significance import LEVEL, bootstrap_interval, holm, paired_differences, paired_p_value
 from recaudit.evaluation.slices import Slice, UserSlice, by_history, by_popularity, by_type
 from recaudit.storage import Record
 
@@ -160,7 +160,7 @@ def compare(pairs: Sequence[tuple[Scored, Scored]], metric: str) -> list[Compari
                 f"{ours.result.model} and {theirs.result.model} were scored under different protocols "
                 "and cannot be compared"
             )
-    differences = [ours.users[metric] - theirs.users[metric] for ours, theirs in pairs]
+    differences = [paired_differences(ours.users[metric], theirs.users[metric]) for ours, theirs in pairs]
     p_values = [paired_p_value(values) for values in differences]
     corrected = holm(p_values)
     comparisons = []

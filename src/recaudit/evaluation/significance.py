@@ -9,6 +9,7 @@ from recaudit.data.arrays import Array
 
 LEVEL = 0.05
 _RESAMPLES = 2000
+_ROUNDING = 1e-8  # expected values come from logarithms of large factorials, and are no more exact than this
 _MOST_LEVELS = 1000  # expected values differ for every user; pooling neighbours moves an interval by far less than 1%
 
 
@@ -28,6 +29,12 @@ def bootstrap_interval(values: Array, seed: int = 0) -> tuple[float, float]:
     draws = np.random.default_rng(seed).multinomial(len(values), counts / len(values), size=_RESAMPLES)
     low, high = np.quantile(draws @ levels / len(values), [LEVEL / 2, 1 - LEVEL / 2])
     return float(low), float(high)
+
+
+def paired_differences(ours: Array, theirs: Array) -> Array:
+    """Per user. A t-test knows no scale, and would find rounding errors significant if they lean one way."""
+    differences = ours - theirs
+    return np.where(np.abs(differences) < _ROUNDING, 0.0, differences)
 
 
 def paired_p_value(differences: Array) -> float:
