@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 import scipy.sparse as sp
-from builders import lines, only, remove, write
+from builders import findings, lines, only, remove, write
 from formats.forms import FORMS, ITEMS, USERS, invented_splits, listed, npy, pairs_of
 
 import recaudit
@@ -102,6 +102,38 @@ def test_a_checkpoint_named_after_its_data_set_raises_no_alarm(tmp_path):
 def test_unsplit_files_numbered_from_zero_are_shards(tmp_path):
     files = {f"ratings_{part}.txt": lines((*pair, 4) for pair in PAIRS[part::3]) for part in range(3)}
     assert only(write(tmp_path / "data", files)).matrix().nnz == len(PAIRS)
+
+
+NUMBERED_NAMES = ["{split}_{number:03}.csv", "{number:03}_{split}.csv", "{split}/{number:03}.csv"]
+
+
+def numbered_files(name, **parts_by_split):
+    return {
+        name.format(split=split, number=number): lines(pairs, "user_id,item_id", ",")
+        for split, parts in parts_by_split.items()
+        for number, pairs in enumerate(parts, 1)
+    }
+
+
+@pytest.mark.parametrize("count", [2, 5])
+@pytest.mark.parametrize("name", NUMBERED_NAMES)
+def test_numbered_splits_that_cut_the_same_pairs_anew_are_folds(tmp_path, name, count):
+    test = [PAIRS[fold::count] for fold in range(count)]
+    train = [sorted(set(PAIRS) - set(held_out)) for held_out in test]
+    folder = write(tmp_path / "data", numbered_files(name, train=train, test=test))
+    bundles = recaudit.read(folder).bundles
+    assert [bundle.matrix("test").nnz for bundle in bundles] == [len(pairs) for pairs in test]
+    assert {finding.status for finding in findings(folder, "splits.overlap")} == {"pass"}
+
+
+@pytest.mark.parametrize("name", [NUMBERED_NAMES[0], NUMBERED_NAMES[2]])
+def test_numbered_splits_that_divide_the_pairs_are_shards_even_if_they_leak(tmp_path, name):
+    held_out = pairs_of(SPLITS["test"])
+    train = [PAIRS[0::2], PAIRS[1::2]]
+    test = [held_out[0::2] + train[1][:7], held_out[1::2]]
+    folder = write(tmp_path / "data", numbered_files(name, train=train, test=test))
+    assert only(folder).matrix("train").nnz == len(PAIRS)
+    assert sum(finding.violations for finding in findings(folder, "splits.overlap")) == 7
 
 
 def test_baskets_are_not_read_as_their_first_items(tmp_path):

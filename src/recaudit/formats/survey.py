@@ -7,6 +7,7 @@ from pathlib import Path
 from recaudit.errors import InputError
 from recaudit.formats.containers.datafile import DataFile
 from recaudit.formats.folders import sort_into_folders
+from recaudit.formats.folds import with_folds_apart
 from recaudit.formats.neighbours import lend_side_files, reason_to_pass_over
 from recaudit.formats.roles.filenames import HUB_DUMPS, could_be_data
 from recaudit.formats.roles.listing import Listing
@@ -74,6 +75,9 @@ class Survey:
             walk.add_folder(self.root)
         folders, incomplete = sort_into_folders(walk.files)
         self.unread += walk.unread + incomplete
+        for folder, files in folders.items():
+            files = [_under(file, self.settings) for file in files]
+            folders[folder] = with_folds_apart(files, self.settings.columns)
         return folders
 
     def _stated_file(self, folder: FolderPath, name: str) -> DataFile | None:
