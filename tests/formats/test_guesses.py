@@ -126,6 +126,21 @@ def test_numbered_splits_that_cut_the_same_pairs_anew_are_folds(tmp_path, name, 
     assert {finding.status for finding in findings(folder, "splits.overlap")} == {"pass"}
 
 
+@pytest.mark.parametrize("spelling", ["{}.0", ""])
+def test_a_fold_with_respelt_or_missing_ids_is_still_a_fold(tmp_path, spelling):
+    halves = [PAIRS[0::2], PAIRS[1::2]]
+    respelt = [(user, spelling.format(item)) for user, item in halves[1]]
+    folder = write(tmp_path / "data", numbered_files(NUMBERED_NAMES[0], train=[halves[0], respelt], test=halves[::-1]))
+    assert findings(folder, "splits.overlap", "pass")
+    assert not findings(folder, "splits.overlap", "fail")
+
+
+def test_a_row_without_an_id_in_every_fold_does_not_join_them(tmp_path):
+    halves = [[*PAIRS[0::2], (0, "")], [*PAIRS[1::2], (1, "")]]
+    folder = write(tmp_path / "data", numbered_files(NUMBERED_NAMES[0], train=halves, test=halves[::-1]))
+    assert [finding.status for finding in findings(folder, "splits.overlap")] == ["pass", "pass"]
+
+
 @pytest.mark.parametrize("name", [NUMBERED_NAMES[0], NUMBERED_NAMES[2]])
 def test_numbered_splits_that_divide_the_pairs_are_shards_even_if_they_leak(tmp_path, name):
     held_out = pairs_of(SPLITS["test"])

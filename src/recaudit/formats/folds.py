@@ -9,7 +9,10 @@ from recaudit.errors import InputError
 from recaudit.formats.containers.datafile import DataFile
 from recaudit.formats.roles.filenames import FileName
 from recaudit.formats.settings import Columns
-from recaudit.formats.shapes.pairfiles import line_style, pairs_in
+from recaudit.formats.shapes.pairfiles import LineStyle, line_style
+from recaudit.formats.shapes.rows import Rows
+from recaudit.formats.shapes.scanning import read_pairs
+from recaudit.formats.spelling import Spelling
 
 _BARE_NUMBER = re.compile(r"(?i)(?:^|(?<!part)(?<!shard)(?<!chunk)(?<!-of)[-_])(0\d{2,})(?=\.)")
 _LEAST_SHARED = 0.9  # of the smaller one's pairs: folds cut the same data anew, and shards divide it
@@ -22,26 +25,33 @@ def _numbers(file: DataFile) -> tuple[str, ...]:
     return tuple(number[1] for number in found if number) if all(found) else ()
 
 
-def _distinct_pairs(files: Sequence[DataFile], columns: Columns) -> pl.DataFrame:
-    style = line_style(files, is_split=True)
-    frames = []
-    for file in files:
-        pair_files = pairs_in(file, file.load(), "train", style, columns, [])
-        frames += [pair_file.rows.frame() for pair_file in pair_files.values()]
-    return pl.concat(frames).unique()
+def _pairs_of(file: DataFile, style: LineStyle, columns: Columns) -> pl.DataFrame:
+    try:
+        by_split = read_pairs(file, "train", style, columns, []).by_split
+    except InputError:
+        return Rows.empty(file.shown).frame()  # it is reported when its bundle is read
+    return pl.concat(pair_file.rows.frame() for pair_file in by_split.values())
+
+
+def _spelt_alike(frames: list[pl.DataFrame]) -> list[pl.DataFrame]:
+    for column in ("user", "item"):
+        spelling = Spelling.across([frame[column] for frame in frames])
+        frames = [frame.with_columns(spelling.apply(frame[column])) for frame in frames]
+    return frames
 
 
 def _are_folds(splits: Sequence[DataFile], columns: Columns) -> bool:
     """Whether the first two numbers hold the same pairs, all splits taken together."""
-    first_files = [split.shards[0] for split in splits]
-    second_files = [split.shards[1] for split in splits]
+    files = [split.shards[number] for number in (0, 1) for split in splits]
     try:
-        if sum(file.path.stat().st_size for file in first_files + second_files) > _MOST_BYTES_COMPARED:
+        if sum(file.path.stat().st_size for file in files) > _MOST_BYTES_COMPARED:
             return False
-        first = _distinct_pairs(first_files, columns)
-        second = _distinct_pairs(second_files, columns)
+        style = line_style(files, is_split=True)
     except (InputError, OSError):
         return False  # the reader reports it
+    frames = _spelt_alike([_pairs_of(file, style, columns) for file in files])
+    first = pl.concat(frames[: len(splits)]).unique()
+    second = pl.concat(frames[len(splits) :]).unique()
     shared = first.join(second, on=["user", "item"], how="semi").height
     return shared > _LEAST_SHARED * min(first.height, second.height)
 

@@ -11,13 +11,12 @@ from recaudit.data.release import SPLITS, UNSPLIT
 from recaudit.errors import InputError, NotUnderstoodError
 from recaudit.formats.bundling import heldout
 from recaudit.formats.containers.datafile import DataFile
-from recaudit.formats.containers.scan import can_be_scanned
 from recaudit.formats.roles.claims import RoleClaim, Trust
 from recaudit.formats.roles.reading import PAIR_ROLES, Reading
 from recaudit.formats.settings import Columns, Role
-from recaudit.formats.shapes.pairfiles import LineStyle, is_read_as_lists, line_style, note_on_parts, read_pair_file
+from recaudit.formats.shapes.pairfiles import LineStyle, line_style
 from recaudit.formats.shapes.rows import PairFile, Rows, concatenate
-from recaudit.formats.shapes.scanning import scan_pairs
+from recaudit.formats.shapes.scanning import read_pairs
 from recaudit.formats.unread import Unread
 
 HELD_OUT = ("valid", "test")
@@ -63,13 +62,9 @@ class Account:
 def _pair_files(
     file: DataFile, split: str, style: LineStyle, columns: Columns, account: Account
 ) -> dict[str, PairFile]:
-    if not can_be_scanned(file) or is_read_as_lists(file, style):
-        return read_pair_file(file, split, style, columns, account.notes)
-    scanned = scan_pairs(file, split, columns, account.notes)
+    scanned = read_pairs(file, split, style, columns, account.notes)
     account.missing_ids += scanned.missing_ids
     account.has_dates |= scanned.has_dates
-    if len(file.parts) > 1:
-        account.notes.append(note_on_parts(file, split))
     return scanned.by_split
 
 

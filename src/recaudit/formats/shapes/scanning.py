@@ -9,9 +9,10 @@ from recaudit.data.arrays import Array
 from recaudit.data.missing import MissingIds
 from recaudit.formats.coding import Codebook, coded
 from recaudit.formats.containers.datafile import DataFile
-from recaudit.formats.containers.scan import Scan
+from recaudit.formats.containers.scan import Scan, can_be_scanned
 from recaudit.formats.settings import Columns
 from recaudit.formats.shapes import cells
+from recaudit.formats.shapes.pairfiles import LineStyle, is_read_as_lists, note_on_parts, read_pair_file
 from recaudit.formats.shapes.rows import PairFile
 from recaudit.formats.shapes.tables import LABEL, TableReader, table_pairs
 from recaudit.formats.table import Table, as_floats, key_text, tidy_keys
@@ -153,3 +154,13 @@ def scan_pairs(file: DataFile, split: str, columns: Columns, notes: list[str]) -
         raise MissingIds.refusal(collector.missing)
     has_dates = reader.time is not None and cells.holds_dates(scan.head.frame[reader.time])
     return ScannedPairs(reader.pair_files(table), collector.missing, has_dates)
+
+
+def read_pairs(file: DataFile, split: str, style: LineStyle, columns: Columns, notes: list[str]) -> ScannedPairs:
+    """In batches where the file allows it, and otherwise whole."""
+    if not can_be_scanned(file) or is_read_as_lists(file, style):
+        return ScannedPairs(read_pair_file(file, split, style, columns, notes))
+    scanned = scan_pairs(file, split, columns, notes)
+    if len(file.parts) > 1:
+        notes.append(note_on_parts(file, split))
+    return scanned
