@@ -151,6 +151,34 @@ def test_numbered_splits_that_divide_the_pairs_are_shards_even_if_they_leak(tmp_
     assert sum(finding.violations for finding in findings(folder, "splits.overlap")) == 7
 
 
+def test_numbered_splits_that_could_be_either_are_reported_and_not_judged(tmp_path):
+    windows = {"train": [PAIRS[:100], PAIRS[50:150]], "test": [PAIRS[100:150], PAIRS[150:200]]}
+    folder = write(tmp_path / "data", numbered_files(NUMBERED_NAMES[0], **windows))
+    with pytest.raises(recaudit.InputError, match="folds or shards, of which the first two share 67%"):
+        recaudit.check(folder)
+    write(folder, {"recaudit.toml": '[files]\ntrain = "train_001.csv"\ntest = "test_001.csv"\n'})
+    assert only(folder).matrix("train").nnz == 100
+    assert "train_001.csv" not in reasons(folder)
+    shards = write(tmp_path / "shards", numbered_files("{split}_part{number:03}.csv", **windows))
+    assert only(shards).matrix("train").nnz == 150
+
+
+def test_folds_are_not_joined_because_one_is_empty(tmp_path):
+    train = [PAIRS[0::2], [], PAIRS[1::2]]
+    folder = write(tmp_path / "data", numbered_files(NUMBERED_NAMES[0], train=train, test=train[::-1]))
+    with pytest.raises(recaudit.InputError, match="could not be compared"):
+        recaudit.check(folder)
+
+
+def test_folds_are_compared_under_their_own_folder_s_settings(tmp_path):
+    files = {"toy/recaudit.toml": '[columns]\nuser = "who"\nitem = "what"\n'}
+    for number, half in enumerate([0, 1], 1):
+        for split, pairs in (("train", PAIRS[half::2]), ("test", PAIRS[1 - half :: 2])):
+            rows = [(f"{split}{number}x{at}", *pair) for at, pair in enumerate(pairs)]
+            files[f"toy/{split}_{number:03}.csv"] = lines(rows, "row,who,what", ",")
+    assert len(recaudit.read(write(tmp_path / "data", files)).bundles) == 2
+
+
 def test_baskets_are_not_read_as_their_first_items(tmp_path):
     baskets = {user: [items[:1], items[1:]] for user, items in enumerate(SPLITS["train"])}
     with pytest.raises(recaudit.InputError, match="baskets"):

@@ -13,10 +13,14 @@ from recaudit.formats.shapes.pairfiles import LineStyle, line_style
 from recaudit.formats.shapes.rows import Rows
 from recaudit.formats.shapes.scanning import read_pairs
 from recaudit.formats.spelling import Spelling
+from recaudit.formats.unread import Unread
+from recaudit.machine import require_memory
 
 _BARE_NUMBER = re.compile(r"(?i)(?:^|(?<!part)(?<!shard)(?<!chunk)(?<!-of)[-_])(0\d{2,})(?=\.)")
-_LEAST_SHARED = 0.9  # of the smaller one's pairs: folds cut the same data anew, and shards divide it
-_MOST_BYTES_COMPARED = 256 * 2**20  # the files are read whole
+# Folds cut the same data anew, and shards divide it. In between lie sliding windows, and shards that leak badly.
+_LEAST_SHARED_BY_FOLDS = 0.9
+_MOST_SHARED_BY_SHARDS = 0.25
+_BYTES_PER_PAIR = 100  # as text, and in the tables of the join
 
 
 def _numbers(file: DataFile) -> tuple[str, ...]:
@@ -40,33 +44,57 @@ def _spelt_alike(frames: list[pl.DataFrame]) -> list[pl.DataFrame]:
     return frames
 
 
-def _are_folds(splits: Sequence[DataFile], columns: Columns) -> bool:
-    """Whether the first two numbers hold the same pairs, all splits taken together."""
+def _shared_pairs(splits: Sequence[DataFile], columns: Columns) -> float | None:
+    """The share of pairs that the first two numbers have in common, over all splits. None if one has no pairs."""
     files = [split.shards[number] for number in (0, 1) for split in splits]
     try:
-        if sum(file.path.stat().st_size for file in files) > _MOST_BYTES_COMPARED:
-            return False
         style = line_style(files, is_split=True)
-    except (InputError, OSError):
-        return False  # the reader reports it
-    frames = _spelt_alike([_pairs_of(file, style, columns) for file in files])
+    except InputError:
+        return None
+    frames = [_pairs_of(file, style, columns) for file in files]
+    require_memory(_BYTES_PER_PAIR * sum(map(len, frames)), f"telling whether {files[0].shown} is a fold or a shard")
+    frames = _spelt_alike(frames)
     first = pl.concat(frames[: len(splits)]).unique()
     second = pl.concat(frames[len(splits) :]).unique()
-    shared = first.join(second, on=["user", "item"], how="semi").height
-    return shared > _LEAST_SHARED * min(first.height, second.height)
+    smaller = min(first.height, second.height)
+    return first.join(second, on=["user", "item"], how="semi").height / smaller if smaller else None
 
 
-def with_folds_apart(files: Sequence[DataFile], columns: Columns) -> list[DataFile]:
-    """One folder's files. Joined as shards, one fold's test pairs would leak into the next one's training pairs."""
-    numbered_alike: dict[tuple[tuple[str, ...], tuple[str, ...]], list[DataFile]] = {}
+def _numbered_alike(files: Sequence[DataFile]) -> list[list[DataFile]]:
+    """Each group is a training split, and then the held-out splits whose parts have the same numbers."""
+    groups: dict[tuple[tuple[str, ...], tuple[str, ...]], tuple[list[DataFile], list[DataFile]]] = {}
     for file in files:
         numbers = _numbers(file)
-        if len(numbers) > 1 and FileName.of(file).splits:
-            numbered_alike.setdefault((FileName.of(file).label, numbers), []).append(file)
+        if len(numbers) < 2:
+            continue
+        name = FileName.of(file)
+        training, held_out = groups.setdefault((name.label, numbers), ([], []))
+        if name.splits == ["train"]:
+            training.append(file)
+        elif name.splits:
+            held_out.append(file)
+    return [training + held_out for training, held_out in groups.values() if training and held_out]
+
+
+def _doubt(file: DataFile, shared: float | None) -> Unread:
+    evidence = "could not be compared" if shared is None else f"share {shared:.0%} of their pairs"
+    reason = (
+        f"could be one of {len(file.shards):,} folds or shards, of which the first two {evidence}; "
+        "[files] chooses one fold, and shards are joined if they are named like train_part001"
+    )
+    return Unread(file.name, reason, relevant=True)
+
+
+def with_folds_apart(files: Sequence[DataFile], columns: Columns) -> tuple[list[DataFile], list[Unread]]:
+    """One folder's files, and those that could be either. Folds that were joined would seem to leak into each other."""
     folds = []
-    for splits in numbered_alike.values():
-        training = [file for file in splits if FileName.of(file).splits == ["train"]]
-        held_out = [file for file in splits if file not in training]
-        if training and held_out and _are_folds(training + held_out, columns):
+    doubts: dict[DataFile, Unread] = {}
+    for splits in _numbered_alike(files):
+        shared = _shared_pairs(splits, columns)
+        if shared is not None and shared > _LEAST_SHARED_BY_FOLDS:
             folds += splits
-    return [part for file in files for part in (file.shards if file in folds else [file])]
+        elif shared is None or shared > _MOST_SHARED_BY_SHARDS:
+            doubts |= {file: _doubt(file, shared) for file in splits}
+    settled = [file for file in files if file not in doubts]
+    apart = [part for file in settled for part in (file.shards if file in folds else [file])]
+    return apart, list(doubts.values())

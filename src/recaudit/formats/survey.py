@@ -26,6 +26,10 @@ def _under(file: DataFile, settings: Settings) -> DataFile:
     return replace(file, settings=settings.read, shards=shards)
 
 
+def _settings_file(files: list[DataFile]) -> DataFile | None:
+    return next((file for file in files if file.source == SETTINGS_FILE), None)
+
+
 @dataclass
 class Survey:
     location: Location
@@ -40,12 +44,14 @@ class Survey:
         self.root = self.location.path.parent if self.is_one_file else self.location.path
         self.shown_root = self.location.shown.parent if self.is_one_file else self.location.shown
         self.settings = self._root_settings()
-        folders = self._folders()
+        folders = dict(sorted(self._folders().items()))
+        settings = {folder: self._settings_of(folder, files) for folder, files in folders.items()}
+        folders = {folder: self._prepared(folder, files, settings[folder]) for folder, files in folders.items()}
         self.by_name = {
             part.name: file for files in folders.values() for file in files for part in (file, *file.shards)
         }
-        for folder, files in sorted(folders.items()):
-            self._list(folder, files)
+        for folder, files in folders.items():
+            self._list(folder, files, settings[folder])
         self._require_stated_files()
         if self.is_one_file:
             self._take_as_unsplit(self.listings[()])
@@ -75,10 +81,22 @@ class Survey:
             walk.add_folder(self.root)
         folders, incomplete = sort_into_folders(walk.files)
         self.unread += walk.unread + incomplete
-        for folder, files in folders.items():
-            files = [_under(file, self.settings) for file in files]
-            folders[folder] = with_folds_apart(files, self.settings.columns)
         return folders
+
+    def _settings_of(self, folder: FolderPath, files: list[DataFile]) -> Settings:
+        own = _settings_file(files)
+        if own is None or not folder or self.config is not None:
+            return self.settings
+        return self._read_settings(own.name, own.path)
+
+    def _prepared(self, folder: FolderPath, files: list[DataFile], settings: Settings) -> list[DataFile]:
+        """Under the folder's settings, and with any folds apart."""
+        files = [_under(file, settings) for file in files]
+        if _settings_file(files) is None and reason_to_pass_over(folder, files) is not None:
+            return files
+        files, doubts = with_folds_apart(files, settings.columns)
+        self.unread += doubts
+        return files
 
     def _stated_file(self, folder: FolderPath, name: str) -> DataFile | None:
         """`name` may lead into another folder or an archive, or name a member after a colon."""
@@ -90,22 +108,17 @@ class Survey:
         whole = self.by_name.get(within.partition(":")[0])
         return None if whole is None else next((part for part in whole.members() if part.name == within), None)
 
-    def _list(self, folder: FolderPath, files: list[DataFile]) -> None:
-        settings = self.settings
-        own = next((file for file in files if file.source == SETTINGS_FILE), None)
-        has_own_settings = own is not None and bool(folder) and self.config is None
-        if own is not None and has_own_settings:
-            settings = self._read_settings(own.name, own.path)
+    def _list(self, folder: FolderPath, files: list[DataFile], settings: Settings) -> None:
+        has_own_settings = settings is not self.settings
         stated: dict[Role, DataFile] = {}
         for role, name in settings.files.items():
             if name and (file := self._stated_file(folder, name)) is not None:
                 stated[role] = _under(file, settings)
             elif name and has_own_settings:
                 raise _no_such_file(role, name, self.shown_root.joinpath(*folder))
-        if not stated and own is None and (reason := reason_to_pass_over(folder, files)) is not None:
+        if not stated and _settings_file(files) is None and (reason := reason_to_pass_over(folder, files)) is not None:
             self.unread += [Unread(file.name, reason) for file in files if could_be_data(file.source)]
             return
-        files = [_under(file, settings) for file in files]
         name = "/".join(folder) or self.location.name
         self.listings[folder] = Listing(name, files, settings, is_root=not folder, stated=stated)
 
