@@ -130,6 +130,15 @@ def test_loosely_related_views_give_a_bound_and_no_alarm(shop):
     assert any("loosely related: at most" in finding.message for finding in found)
 
 
+def test_views_that_could_disagree_on_many_rows_do_not_pass(shop):
+    vectors = shop.vectors + np.random.default_rng(3).normal(0, 0.8, shop.vectors.shape)
+    vectors[::4] = np.random.default_rng(4).permutation(vectors[::4])
+    found = shop.check(CHECK, {"items": shop.text(), "features": FeatureMatrix(vectors, "audio.npy")})
+    (loose,) = [finding for finding in found if "loosely related" in finding.message]
+    assert 0.25 < loose.evidence(RowsEvidence).interval[1] < 0.5
+    assert loose.status == "skip"
+
+
 def test_a_column_sorted_on_its_own_fails_and_a_sorted_table_does_not(shop):
     by_title = shop.titles.arg_sort().to_numpy()
     (finding,) = alarms(shop.check(CHECK, {"items": shop.text(titles=by_title)}))

@@ -22,6 +22,7 @@ from recaudit.data.numbering import Axis, Stretch
 from recaudit.wording import counted
 
 _MOST_UNSEEN = 0.5  # of the rows; a test that could miss more has shown nothing, and does not pass
+_MOST_OUT_OF_STEP = 0.1  # two views pass only if the share of rows that could disagree is no higher
 _NAMED_SUSPECTS = 20
 
 
@@ -168,7 +169,7 @@ def _one_against_another(joined: JoinedBundle, pair: ViewPair) -> Finding:
     if not is_alarm:
         relation = "agree" if agreement.is_close else "are only loosely related"
         message = f"{both} {relation}: at most {high:.1%} of their rows are out of step ({tested})"
-        return concluded("pass" if high <= _MOST_UNSEEN else "skip", message, **fields)
+        return concluded("pass" if high <= _MOST_OUT_OF_STEP else "skip", message, **fields)
     details = [f"about half of those rows rank low enough to be named; {agreement.swapped:,} match another suspect"]
     if blamed is not None:
         details.append(f"the suspects' rows of {blamed.label} fit the interactions worse, so it is the likelier fault")
