@@ -40,11 +40,12 @@ def bare_inverse(size):
 def fit(old_source=None):
     if old_source:
         sys.path.insert(0, old_source)
+        from recaudit.data.dataset import to_dataset
         from recaudit.models.linear.ease import solve_dense
     else:
+        from recaudit.data.conversion import to_dataset
         from recaudit.models.linear.dense_ease import solve_dense
     import recaudit
-    from recaudit.data.conversion import to_dataset
     from recaudit.features.text import text_vectors
     from recaudit.models.linear.gram import Gram
 
